@@ -6,17 +6,19 @@ import sys
 
 import numpy as np
 
-from deep_speech.core.model import Batch
+from deep_speech.core.model import Batch, StepContext
 from deep_speech.core.settings import changed
 from deep_speech.core.tensors import read_tensors
 from deep_speech.corpora.demo import demo_manifests
 from deep_speech.corpora.manifest import read_manifests
 from deep_speech.ds2.recipes import DS2, DS2_FAST
 from deep_speech.pipeline.padding import pad
+from deep_speech.text.vocabulary import Vocabulary
 
 PROGRAM = [sys.executable, "-m", "deep_speech"]
 TINY = ["--recipe=ds2_fast", "--rnn_hidden_size=16", "--rnn_hidden_layers=1", "--batch_size=4"]
-CLASSES = 6
+VOCABULARY = Vocabulary(tuple("abcde"))
+CLASSES = VOCABULARY.size
 
 
 def run_process(*arguments, **options):
@@ -89,6 +91,11 @@ def random_utterances(lengths, seed=0):
         )
         for length in lengths
     ]
+
+
+def context(seed=0, epoch=0, mean_tokens=1.0):
+    seeds = np.array([seed, 0], np.int64)
+    return StepContext(seeds, seeds, np.int32(epoch), np.float32(mean_tokens))
 
 
 def batch_of(utterances):

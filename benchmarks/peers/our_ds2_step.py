@@ -11,6 +11,7 @@ from deep_speech.core.model import Batch
 from deep_speech.core.settings import changed
 from deep_speech.ds2.recipes import DS2
 from deep_speech.pipeline.plan import seconds_that_fit, split_batch
+from deep_speech.text.vocabulary import Vocabulary
 
 
 def main() -> None:
@@ -24,7 +25,7 @@ def main() -> None:
 
     devices = choose_devices(recipe)
     with devices.strategy.scope():
-        model = recipe.model.build(ds2.BINS, ds2.CLASSES, devices.precision, recipe.seed)
+        model = recipe.model.build(ds2.BINS, Vocabulary.english(), devices.precision, recipe.seed)
     step = TrainingStep(model, recipe, devices.strategy, devices.precision)
 
     features, labels = ds2.random_batch(options.batch, options.seconds)

@@ -6,14 +6,15 @@ V classes, D channels.
 
 from __future__ import annotations
 
-from collections.abc import Sequence
-from typing import TYPE_CHECKING, NamedTuple, Protocol
+from collections.abc import Mapping, Sequence
+from typing import TYPE_CHECKING, NamedTuple, Protocol, runtime_checkable
 
 if TYPE_CHECKING:
     import keras
     import tensorflow as tf
 
     from deep_speech.core.recipe import Search
+    from deep_speech.core.scorer import Scorer
 
 
 class Batch(NamedTuple):
@@ -32,7 +33,22 @@ class Loss(NamedTuple):
     count: tf.Tensor
 
 
-class Model(Protocol):
+class StepContext(NamedTuple):
+    """What a piece of a batch cannot tell about its step. All randomness comes from the stateless seeds."""
+
+    seed: tf.Tensor  # [2], int64: differs between pieces and replicas
+    shared_seed: tf.Tensor  # [2], int64: one for the whole global batch
+    epoch: tf.Tensor  # int32, from 0
+    mean_tokens: tf.Tensor  # float32: tokens in an utterance, over the global batch
+
+
+class Hypothesis(NamedTuple):
+    tokens: list[int]  # without special classes
+    score: float | None = None
+    truncated: bool = False  # the search met its length limit before this one ended
+
+
+class Trainable(Protocol):
     @property
     def weights(self) -> Sequence[keras.Variable]:
         """Every variable, each with a `path` that is the same in every process."""
@@ -42,14 +58,33 @@ class Model(Protocol):
         """The matrices between hidden layers, which Muon may take."""
 
     @property
-    def class_weights(self) -> Sequence[keras.Variable]:
-        """The variables whose last axis runs over the classes."""
+    def class_axes(self) -> Mapping[str, int]:
+        """By path, the variables that have an axis over the classes, and that axis."""
 
-    def loss(self, batch: Batch, seed: tf.Tensor) -> Loss:
-        """The training loss. All randomness comes from the stateless `seed`, of shape [2]."""
+    def loss(self, batch: Batch, context: StepContext) -> Loss: ...
 
-    def hypotheses(self, features: tf.Tensor, lengths: tf.Tensor, search: Search) -> list[list[int]]:
-        """The best tokens for each utterance."""
+
+class LanguageModel(Trainable, Protocol):
+    """Reads only the tokens of a batch. Its loss counts tokens, the end included."""
+
+    def scorer(self) -> Scorer: ...
+
+
+class Model(Trainable, Protocol):
+    """A recogniser."""
+
+    def hypotheses(
+        self, features: tf.Tensor, lengths: tf.Tensor, search: Search, lm: LanguageModel | None = None
+    ) -> list[list[Hypothesis]]:
+        """For each utterance at least one hypothesis, the best first."""
 
     def portable_tokens(self, features: tf.Tensor, lengths: tf.Tensor) -> tf.RaggedTensor:
         """Greedy tokens [B, (U)], from graph operations that every device has."""
+
+
+@runtime_checkable
+class TeacherForced(Protocol):
+    """A recogniser with a decoder."""
+
+    def correct_tokens(self, batch: Batch) -> Loss:
+        """How many tokens, the end included, it predicts from the true ones before them, and of how many."""

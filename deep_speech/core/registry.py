@@ -1,7 +1,6 @@
-"""Names for recipes, model families and verbs, imported only when asked for.
+"""Names for recipes, model families, encoders, importers and verbs, imported only when asked for.
 
-Built-in and outside packages come in by the same door: the entry-point groups
-`deep_speech.recipe`, `deep_speech.family` and `deep_speech.verb`.
+Built-in and outside packages come in by the same door: the entry-point groups `deep_speech.<kind>`.
 """
 
 import difflib
@@ -11,7 +10,7 @@ from typing import Any, Literal
 
 from deep_speech.core.errors import InputError
 
-Kind = Literal["recipe", "family", "verb"]
+Kind = Literal["recipe", "lm_recipe", "family", "encoder", "importer", "verb"]
 
 
 def names(kind: Kind) -> list[str]:

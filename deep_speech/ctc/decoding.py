@@ -30,6 +30,12 @@ def frames_needed(labels: Sequence[int] | np.ndarray) -> int:
     return len(labels) + sum(1 for left, right in pairwise(labels) if left == right)
 
 
+def why_unalignable(frames: int, labels: Sequence[int]) -> str | None:
+    if frames >= (needed := frames_needed(labels)):
+        return None
+    return f"the audio is too short for its transcript: it gives {frames} output frames and needs {needed}"
+
+
 def _best_path_labels(log_probs: np.ndarray, blank: int) -> list[int]:
     path = log_probs.argmax(axis=-1)  # [frames]
     starts_run = np.diff(path, prepend=blank) != 0

@@ -5,11 +5,13 @@ from __future__ import annotations
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any, ClassVar, Literal
 
-from deep_speech.core.recipe import ModelConfig, PositiveCount, ProperFraction
-from deep_speech.ctc.decoding import frames_needed
+from deep_speech.core.recipe import ModelConfig
+from deep_speech.core.recipe.ranges import PositiveCount, ProperFraction
+from deep_speech.ctc.decoding import why_unalignable
 
 if TYPE_CHECKING:
     from deep_speech.core.model import Model
+    from deep_speech.core.tokenizer import Classes
 
 
 @dataclass(frozen=True)
@@ -44,7 +46,7 @@ class Ds2Config(ModelConfig):
     residual: bool = False  # see network.py
     blank_bias: float = 0  # the blank's first bias: starting near the all-blank output shortens that plateau
 
-    def build(self, feature_size: int, classes: int, precision: str, seed: int | None) -> Model:
+    def build(self, feature_size: int, classes: Classes, precision: str, seed: int | None) -> Model:
         from deep_speech.ds2.model import DeepSpeech2
 
         return DeepSpeech2(self, feature_size, classes, precision, seed)
@@ -52,11 +54,7 @@ class Ds2Config(ModelConfig):
     def why_untrainable(self, frames: int, tokens: list[int]) -> str | None:
         for convolution in self.convolutions:
             frames = strided(frames, convolution.stride[0])
-        if frames >= (needed := frames_needed(tokens)):
-            return None
-        return (
-            f"the audio is too short for its transcript: it gives {frames} output frames and needs {needed}"
-        )
+        return why_unalignable(frames, tokens)
 
     def training_bytes_per_frame(self, feature_size: int, classes: int) -> int:
         values, rate, bands = 4.0 * feature_size, 1.0, feature_size

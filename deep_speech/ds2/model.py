@@ -3,8 +3,10 @@
 import keras
 import tensorflow as tf
 
-from deep_speech.core.model import Batch, Loss
+from deep_speech.core.errors import InputError
+from deep_speech.core.model import Batch, Hypothesis, LanguageModel, Loss, StepContext
 from deep_speech.core.recipe import Search
+from deep_speech.core.tokenizer import Classes
 from deep_speech.ctc.decoding import decode
 from deep_speech.ctc.loss import ctc_loss
 from deep_speech.ds2.config import Ds2Config
@@ -15,30 +17,39 @@ class DeepSpeech2:
     """Implements `core.model.Model`."""
 
     def __init__(
-        self, config: Ds2Config, feature_size: int, classes: int, precision: str, seed: int | None
+        self, config: Ds2Config, feature_size: int, classes: Classes, precision: str, seed: int | None
     ) -> None:
         if seed is not None:
             keras.utils.set_random_seed(seed)
-        self.blank = classes - 1
+        if classes.blank != classes.size - 1:
+            raise InputError("DeepSpeech2 spells in characters. For subwords, use a seq2seq recipe.")
+        self.blank = classes.blank
         policy = precision if precision == "float32" else f"mixed_{precision}"
-        self.network = Network(config, classes, policy, random_start=seed is not None)
+        self.network = Network(config, classes.size, policy, random_start=seed is not None)
         self.network(tf.zeros([1, 1, feature_size]), tf.ones([1], tf.int32))
         if config.use_bias:
-            self.network.classifier.bias.assign(tf.one_hot(self.blank, classes) * config.blank_bias)
+            self.network.classifier.bias.assign(tf.one_hot(self.blank, classes.size) * config.blank_bias)
         self.weights = self.network.weights
-        self.class_weights = self.network.classifier.weights
+        self.class_axes = {weight.path: -1 for weight in self.network.classifier.weights}
         self.hidden_matrices = self.network.hidden_matrices
         self._on_gpu = "GPU" in self.weights[0].value.device
         signature = [tf.TensorSpec([None, None, feature_size]), tf.TensorSpec([None], tf.int32)]
         self.log_probabilities = tf.function(self._log_probabilities, signature, autograph=False)
 
-    def loss(self, batch: Batch, seed: tf.Tensor) -> Loss:
-        logits, lengths = self.network(batch.features, batch.lengths, seed=seed, use_stock=self._on_gpu)
+    def loss(self, batch: Batch, context: StepContext) -> Loss:
+        logits, lengths = self.network(
+            batch.features, batch.lengths, seed=context.seed, use_stock=self._on_gpu
+        )
         return ctc_loss(logits, lengths, batch.tokens, batch.token_lengths)
 
-    def hypotheses(self, features: tf.Tensor, lengths: tf.Tensor, search: Search) -> list[list[int]]:
+    def hypotheses(
+        self, features: tf.Tensor, lengths: tf.Tensor, search: Search, lm: LanguageModel | None = None
+    ) -> list[list[Hypothesis]]:
+        if lm is not None:
+            raise InputError("DeepSpeech2 decodes without a language model. Leave out --lm.")
         log_probabilities, lengths = self.log_probabilities(features, lengths)
-        return decode(log_probabilities.numpy(), lengths.numpy(), self.blank, search.beam_size)
+        best = decode(log_probabilities.numpy(), lengths.numpy(), self.blank, search.beam_size)
+        return [[Hypothesis(tokens)] for tokens in best]
 
     def portable_tokens(self, features: tf.Tensor, lengths: tf.Tensor) -> tf.RaggedTensor:
         logits, lengths = self.network(features, lengths)

@@ -30,7 +30,7 @@ class Recognizer:
     def __init__(self, recipe: Recipe, vocabulary: Vocabulary) -> None:
         self.recipe, self.vocabulary = recipe, vocabulary
         self.sample_rate = recipe.features.sample_rate
-        self.model = recipe.model.build(recipe.features.size, vocabulary.size, "float32", seed=None)
+        self.model = recipe.model.build(recipe.features.size, vocabulary, "float32", seed=None)
         self.features = tf.function(
             lambda audio, counts: extract(audio, counts, recipe.features),
             [tf.TensorSpec([None, None]), tf.TensorSpec([None], tf.int32)],
@@ -79,8 +79,8 @@ class Recognizer:
             for rows in BatchPlan(durations, batching, seed=0).batches(epoch=0):
                 features, lengths = self.features(*pad([parts[row] for row in rows]))
                 hypotheses = self.model.hypotheses(features, lengths, recipe.search)
-                for row, tokens in zip(rows, hypotheses, strict=True):
-                    texts[row] = self.vocabulary.decode(tokens)
+                for row, (best, *_) in zip(rows, hypotheses, strict=True):
+                    texts[row] = self.vocabulary.decode(best.tokens)
                 on_batch(durations[rows].sum())
             in_order = iter(texts)
             for recording in window:

@@ -62,6 +62,9 @@ class Vocabulary:
     def blank(self) -> int:
         return len(self.symbols)
 
+    # A decoder never needs the blank, so that class also starts and ends its sequences.
+    start = end = blank
+
     @property
     def size(self) -> int:
         return len(self.symbols) + 1

@@ -48,7 +48,7 @@ class Trainer:
         self.recipe, self.corpus, self.devices, self.folder = recipe, corpus, devices, folder
         vocabulary = corpus.vocabulary
         with devices.strategy.scope():
-            model = recipe.model.build(recipe.features.size, vocabulary.size, devices.precision, recipe.seed)
+            model = recipe.model.build(recipe.features.size, vocabulary, devices.precision, recipe.seed)
         if start:
             copy_weights(start, model, vocabulary, str(recipe.data.init_from))
         self.step = TrainingStep(model, recipe, devices.strategy, devices.precision)

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 import tensorflow as tf
 
-from deep_speech.core.model import Batch, Model
+from deep_speech.core.model import Batch, Model, StepContext
 from deep_speech.core.recipe import Recipe
 from deep_speech.training.optimizers import Updater
 
@@ -104,7 +104,7 @@ class TrainingStep:
     def _gradients(self, batch: Batch, seed: tf.Tensor, loss_scale: tf.Tensor) -> list[tf.Tensor]:
         """On one replica: the summed loss, its count, the tokens, and then each weight's scaled gradient."""
         with tf.GradientTape() as tape:
-            loss = self._model.loss(batch, seed)
+            loss = self._model.loss(batch, StepContext(seed, seed, tf.constant(0), tf.constant(1.0)))
             scaled = loss.total * loss_scale
         tokens = tf.cast(tf.reduce_sum(batch.token_lengths), tf.float32)
         return [*loss, tokens, *tape.gradient(scaled, list(self.updater.trained.values()))]

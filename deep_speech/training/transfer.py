@@ -38,7 +38,7 @@ def copy_weights(start: StoredModel, model: Model, vocabulary: Vocabulary, sourc
         [*vocabulary.encode(shared), vocabulary.blank],
     )
     weights = dict(start.weights)
-    for weight in model.class_weights:
+    for weight in (weight for weight in model.weights if weight.path in model.class_axes):
         if weight.path in weights and weights[weight.path].shape[:-1] == tuple(weight.shape)[:-1]:
             merged = weight.numpy().copy()
             merged[..., new_classes] = weights[weight.path][..., old_classes]

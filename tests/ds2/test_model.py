@@ -9,7 +9,8 @@ from deep_speech.core.model import Batch
 from deep_speech.core.recipe import Search
 from deep_speech.core.settings import changed
 from deep_speech.ds2.recipes import DS2
-from tests.support import CLASSES, batch_of, random_utterances, small_recipe
+from deep_speech.text.vocabulary import Vocabulary
+from tests.support import CLASSES, VOCABULARY, batch_of, context, random_utterances, small_recipe
 
 VARIANTS = [
     ("ds2", {}),
@@ -17,12 +18,11 @@ VARIANTS = [
     ("ds2", {"model.rnn_type": "rnn", "model.is_bidirectional": False}),
     ("ds2_fast", {"model.dropout": 0}),
 ]
-SEED = tf.constant([1, 2], tf.int64)
 
 
 def random_model(recipe, features=12):
     """Offsets and means away from zero, so that any leak from the padding shows."""
-    model = recipe.model.build(features, CLASSES, "float32", seed=0)
+    model = recipe.model.build(features, VOCABULARY, "float32", seed=0)
     random = np.random.default_rng(0)
     for weight in model.weights:
         if len(weight.shape) == 1 or weight.name == "bias":
@@ -39,7 +39,7 @@ def with_noisy_padding(batch, extra_frames):
 
 
 def test_the_reference_has_its_published_size():
-    model = DS2.model.build(DS2.features.size, 29, "float32", seed=None)
+    model = DS2.model.build(DS2.features.size, Vocabulary.english(), "float32", seed=None)
     assert sum(math.prod(weight.shape) for weight in model.weights if weight.trainable) == 62_723_133
 
 
@@ -88,9 +88,9 @@ def test_an_utterance_gives_the_same_output_alone_and_in_a_batch(name, changes):
         assert [model.hypotheses(*alone[:2], Search(beam))[0] for beam in (1, 4)] == [
             text[row] for text in texts
         ]
-    assert (
-        model.portable_tokens(tf.constant(batch.features), tf.constant(batch.lengths)).to_list() == texts[0]
-    )
+    assert model.portable_tokens(tf.constant(batch.features), tf.constant(batch.lengths)).to_list() == [
+        best.tokens for (best,) in texts[0]
+    ]
 
 
 @pytest.mark.parametrize(("name", "changes"), VARIANTS)
@@ -98,7 +98,7 @@ def test_loss_gradients_and_statistics_do_not_depend_on_padding_or_empty_rows(na
     def trained_on(batch):
         model = random_model(small_recipe(name, changes))
         with tf.GradientTape() as tape:
-            loss = model.loss(Batch(*map(tf.constant, batch)), SEED)
+            loss = model.loss(Batch(*map(tf.constant, batch)), context())
         gradients = tape.gradient(loss.total, [weight.value for weight in model.weights if weight.trainable])
         return [*loss, *gradients, *(weight.value for weight in model.weights if not weight.trainable)]
 
@@ -113,7 +113,9 @@ def test_dropout_follows_its_seed():
         random_model(small_recipe("ds2_fast")),
         Batch(*map(tf.constant, batch_of(random_utterances([40] * 4)))),
     )
-    first, again, other = (float(model.loss(batch, seed).total) for seed in (SEED, SEED, SEED + 100))
+    first, again, other = (
+        float(model.loss(batch, seed).total) for seed in (context(), context(), context(100))
+    )
     assert first == again != other
 
 

@@ -10,7 +10,7 @@ from deep_speech.core.recipe import Optimizer
 from deep_speech.core.tensors import values_of
 from deep_speech.training.optimizers import Updater, learning_rate, orthogonalize
 from deep_speech.training.step import LOSS_SCALE_PATIENCE, TrainingStep
-from tests.support import CLASSES, batch_of, random_utterances, small_recipe
+from tests.support import VOCABULARY, batch_of, context, random_utterances, small_recipe
 
 
 class Regression:
@@ -34,7 +34,7 @@ def make_step(recipe, replicas=1, precision="float32", model=None):
         [f"CPU:{n}" for n in range(replicas)], tf.distribute.ReductionToOneDevice()
     )
     with strategy.scope():
-        model = model() if model else recipe.model.build(12, CLASSES, precision, seed=0)
+        model = model() if model else recipe.model.build(12, VOCABULARY, precision, seed=0)
     return TrainingStep(model, recipe, strategy, precision), model
 
 
@@ -76,7 +76,7 @@ def test_accumulated_clipped_adam_equals_keras_on_the_whole_batch():
         pieces = [batch_of(utterances[start:stop]) for start, stop in [(0, 3), (3, 4), (4, 6), (6, 7)]]
         step([pieces[:2], pieces[2:]], number, 0.01)
         with tf.GradientTape() as tape:
-            mean = reference.loss(batch_of(utterances), tf.constant([0, 0])).total / 7
+            mean = reference.loss(batch_of(utterances), context()).total / 7
         optimizer.apply(tape.gradient(mean, reference.weights), reference.weights)
     np.testing.assert_allclose(model.weights[0].numpy(), reference.weights[0].numpy(), atol=1e-5)
     assert len(set(model.seeds)) == 5 * 4  # no step, round or replica repeats another's dropout
@@ -130,7 +130,7 @@ def test_where_keras_sees_a_gpu_training_traces_cudnn_and_the_export_does_not(ki
 
 def test_muon_takes_the_hidden_matrices_alone():
     recipe = small_recipe("ds2_fast", {"model.rnn_hidden_layers": 1})
-    updater = Updater(recipe.model.build(12, CLASSES, "float32", seed=0), recipe.optimizer, "float32")
+    updater = Updater(recipe.model.build(12, VOCABULARY, "float32", seed=0), recipe.optimizer, "float32")
     recurrent = {
         f"ds2/recurrent_0/{direction}/gru_cell/{kernel}"
         for direction in ("forward", "backward")

@@ -1,0 +1,35 @@
+"""The section of a recipe that turns scores into hypotheses."""
+
+from dataclasses import dataclass
+from typing import Annotated, Literal
+
+from deep_speech.core.recipe.ranges import (
+    Amount,
+    Fraction,
+    PositiveAmount,
+    PositiveCount,
+    Range,
+)
+
+MAX_BEAM_SIZE = 2048
+
+
+@dataclass(frozen=True)
+class Search:
+    """A CTC model of the `ds2` family reads `beam_size` alone. docs/search.md has the formulas."""
+
+    beam_size: Annotated[int, Range(1, MAX_BEAM_SIZE)] = 1
+    rules: Literal["librispeech", "gigaspeech"] = "librispeech"
+    ctc_weight: Fraction = 0
+    ctc_candidates: PositiveAmount | None = None  # CTC scores this many times `beam_size` tokens; None, all
+    ctc_window: PositiveCount | None = None  # frames either side of the attention's peaks
+    lm_weight: Amount = 0  # counts only where there is an LM
+    coverage_weight: Amount = 0
+    length_bonus: float = 0
+    length_normalization: bool = False
+    temperature: PositiveAmount = 1
+    lm_temperature: PositiveAmount = 1
+    end_threshold: PositiveAmount | None = None
+    attention_shift: PositiveCount | None = None
+    min_length_ratio: Fraction = 0  # of the encoder's frames
+    max_length_ratio: Annotated[float, Range(0.001, 10)] = 1

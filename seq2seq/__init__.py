@@ -1,0 +1,1 @@
+"""Attention models, their language models and their beam search, built on `deep_speech`."""

@@ -1,0 +1,134 @@
+"""The sizes of an encoder with a decoder, a CTC head or both, and what follows without building them."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any, ClassVar, Literal
+
+from deep_speech.core import registry
+from deep_speech.core.errors import InputError
+from deep_speech.core.recipe import ModelConfig
+from deep_speech.core.recipe.ranges import Count, Fraction, PositiveCount, ProperFraction
+from deep_speech.ctc.decoding import why_unalignable
+
+if TYPE_CHECKING:
+    from deep_speech.core.model import Model
+    from deep_speech.core.tokenizer import Classes
+
+
+@dataclass(frozen=True)
+class Convolution:
+    """A square kernel over time and frequency."""
+
+    channels: PositiveCount
+    kernel: PositiveCount = 3
+    stride: PositiveCount = 2
+    shortcut: bool = False
+
+
+@dataclass(frozen=True)
+class Seq2SeqConfig(ModelConfig):
+    """docs/attention-models.md describes each key."""
+
+    family: ClassVar[str] = "seq2seq"
+
+    encoder: str = "conformer"  # a name in the registry
+    decoder: Literal["transformer", "gru", "none"] = "transformer"
+    mixer: Literal["absolute", "relative", "rotary", "hyper"] = "relative"
+    # Whose small print to follow: front end, attention scale and biases, normalisation, padding.
+    conventions: Literal["speechbrain", "espnet", "espnet_legacy"] = "speechbrain"
+
+    convolutions: tuple[Convolution, ...] = (Convolution(64), Convolution(32))
+    width: PositiveCount = 144
+    heads: PositiveCount = 4
+    encoder_layers: PositiveCount = 12
+    decoder_layers: PositiveCount = 4
+    feed_forward: PositiveCount = 1024
+    decoder_feed_forward: PositiveCount = 1024
+    gating_size: PositiveCount = 3072
+    kernel_size: PositiveCount = 31
+    bayesian: bool = False
+
+    # The CRDNN encoder. It takes the channels of `convolutions`, and its dense blocks have `width`.
+    rnn_type: Literal["lstm", "sligru"] = "lstm"
+    rnn_size: PositiveCount = 1024
+    rnn_projection: bool = False
+    dense_blocks: PositiveCount = 2
+    time_pooling: PositiveCount = 4
+
+    # The GRU decoder.
+    embedding_size: PositiveCount = 128
+    decoder_size: PositiveCount = 1024  # of its state, its attention and its context
+    location_channels: PositiveCount = 10
+    location_reach: PositiveCount = 100  # frames on each side
+
+    dropout: ProperFraction = 0.1
+    front_end_dropout: ProperFraction = 0.1
+    encoder_layer_drop: ProperFraction = 0
+    decoder_layer_drop: ProperFraction = 0
+
+    ctc_weight: Fraction = 0.3
+    ctc_epochs: Count | None = None  # after these, the attention loss stands alone
+    label_smoothing: ProperFraction = 0
+    loss_average: Literal["utterance", "token"] = "utterance"
+
+    def __post_init__(self) -> None:
+        if self.encoder not in (encoders := registry.names("encoder")):
+            hint = registry.suggestion(self.encoder, encoders)
+            raise InputError(f"model.encoder cannot be {self.encoder!r}. {hint}")
+        has_heads = self.encoder != "crdnn" or self.decoder == "transformer"
+        if has_heads and self.width % (2 * self.heads):
+            raise InputError(f"model.width must be a multiple of twice model.heads, which is {self.heads}.")
+        if self.mixer == "hyper" and self.feed_forward % self.heads:
+            raise InputError(f"HyperMixing needs a model.feed_forward that {self.heads} heads divide.")
+        if self.gating_size % 2:
+            raise InputError("model.gating_size must be even.")
+        if not all(size % 2 for size in (self.kernel_size, *(block.kernel for block in self.convolutions))):
+            raise InputError("model.kernel_size and the kernels of model.convolutions must be odd.")
+
+    @property
+    def follows_espnet(self) -> bool:
+        return self.conventions != "speechbrain"
+
+    def build(self, feature_size: int, classes: Classes, precision: str, seed: int | None) -> Model:
+        from seq2seq.model import Seq2Seq
+
+        return Seq2Seq(self, feature_size, classes, precision, seed)
+
+    def after(self, block: Convolution, size: Any) -> Any:
+        """The size of an axis after one block of the front end; `size` may be an int or a tensor."""
+        return (size - (block.kernel if self.follows_espnet else 1)) // block.stride + 1
+
+    def encoded_frames(self, frames: int) -> int:
+        if self.encoder == "crdnn":
+            return frames // self.time_pooling
+        for block in self.convolutions:
+            frames = max(self.after(block, frames), 0)
+        return frames
+
+    def why_untrainable(self, frames: int, tokens: list[int]) -> str | None:
+        if self.decoder == "none":
+            return why_unalignable(self.encoded_frames(frames), tokens)
+        return None if self.encoded_frames(frames) > 0 else "the audio is too short to give an output frame"
+
+    def training_bytes_per_frame(self, feature_size: int, classes: int) -> int:
+        values, rate, bands = 4.0 * feature_size, 1.0, feature_size
+        if self.encoder == "crdnn":
+            for block in self.convolutions:
+                values, bands = values + 12 * bands * block.channels, bands // 2
+            rate, layer = 1 / self.time_pooling, 32 * self.rnn_size
+        else:
+            for block in self.convolutions:
+                rate, bands = rate / block.stride, self.after(block, bands)
+                values += 8 * rate * bands * block.channels
+            hidden = self.gating_size * ("branchformer" in self.encoder) + 2 * self.feed_forward
+            layer = 40 * self.width + 4 * hidden + 4 * self.heads * round(rate * _LONG_FRAMES)
+        if self.decoder == "gru":
+            decoder = 2 * self.decoder_size * _TOKENS_PER_FRAME * _LONG_FRAMES
+        else:
+            decoder = self.decoder_layers * (12 * self.width + self.decoder_feed_forward)
+        return int(4 * (values + rate * (self.encoder_layers * layer + decoder + 5 * classes)))
+
+
+# Attention's memory for each frame grows with the utterance, so the estimate assumes a long one.
+_LONG_FRAMES, _TOKENS_PER_FRAME = 2000, 0.04

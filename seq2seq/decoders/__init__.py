@@ -1,0 +1,1 @@
+"""From encoded frames and earlier tokens to the next token."""

@@ -1,0 +1,1 @@
+"""From features to encoded frames."""

@@ -1,0 +1,1 @@
+"""The parts that encoders, decoders and language models share."""

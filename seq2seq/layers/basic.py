@@ -1,0 +1,68 @@
+"""Dense layers, embeddings and layer normalisation."""
+
+import tensorflow as tf
+
+from seq2seq.layers.module import Module, Scope, Start, normal, xavier_normal
+
+LEAKY_SLOPE = 0.01
+
+
+class Dense(Module):
+    """[..., inputs] of any float type to [..., outputs] in the compute type."""
+
+    def __init__(
+        self, scope: Scope, inputs: int, outputs: int, bias: bool = True, start: Start = xavier_normal
+    ) -> None:
+        super().__init__(scope)
+        self.kernel = self.weight("kernel", (inputs, outputs), start)
+        self.bias = self.weight("bias", (outputs,), 0) if bias else None
+
+    def call(self, inputs: tf.Tensor) -> tf.Tensor:
+        return affine(
+            self.cast(inputs), self.cast(self.kernel), None if self.bias is None else self.cast(self.bias)
+        )
+
+
+class Embedding(Module):
+    """Tokens [...] to float32 [..., size]."""
+
+    def __init__(self, scope: Scope, classes: int, size: int, start: Start | None = None) -> None:
+        super().__init__(scope)
+        self.table = self.weight("table", (classes, size), start or normal(1))
+
+    def call(self, tokens: tf.Tensor) -> tf.Tensor:
+        return tf.gather(self.table.value, tokens)
+
+
+class LayerNorm(Module):
+    """Over the last axis, in float32. Takes any float type and gives float32."""
+
+    def __init__(self, scope: Scope, size: int, epsilon: float = 1e-5) -> None:
+        super().__init__(scope)
+        self.epsilon = epsilon
+        self.scale, self.offset = self.weight("scale", (size,), 1), self.weight("offset", (size,), 0)
+
+    def call(self, inputs: tf.Tensor) -> tf.Tensor:
+        return standardize(tf.cast(inputs, tf.float32), self.epsilon) * self.scale.value + self.offset.value
+
+
+def affine(inputs: tf.Tensor, kernel: tf.Tensor, bias: tf.Tensor | None) -> tf.Tensor:
+    """One product of two matrices, whatever the rank of `inputs`."""
+    is_matrix = inputs.shape.rank == 2
+    rows = tf.matmul(inputs if is_matrix else tf.reshape(inputs, [-1, kernel.shape[0]]), kernel)
+    rows = rows if bias is None else tf.nn.bias_add(rows, bias)
+    if is_matrix:
+        return rows
+    outputs = tf.reshape(rows, tf.concat([tf.shape(inputs)[:-1], kernel.shape[1:]], 0))
+    outputs.set_shape([*inputs.shape[:-1], kernel.shape[1]])
+    return outputs
+
+
+def standardize(values: tf.Tensor, epsilon: float) -> tf.Tensor:
+    """Zero mean and unit variance over the last axis."""
+    centred = values - tf.reduce_mean(values, -1, keepdims=True)
+    return centred * tf.math.rsqrt(tf.reduce_mean(tf.square(centred), -1, keepdims=True) + epsilon)
+
+
+def leaky_relu(values: tf.Tensor) -> tf.Tensor:
+    return tf.nn.leaky_relu(values, LEAKY_SLOPE)

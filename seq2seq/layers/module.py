@@ -1,0 +1,70 @@
+"""The base of every layer here: its sizes are known when it is made, so its weights exist at once."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from typing import Self
+
+import keras
+import numpy as np
+import tensorflow as tf
+
+# Draws a weight's first values: (generator, shape) to an array.
+Start = Callable[[np.random.Generator, tuple[int, ...]], np.ndarray]
+
+
+@dataclass(frozen=True)
+class Scope:
+    """A layer's place in its model. `scope / "query"` is the place of one of its parts."""
+
+    name: str
+    precision: str = "float32"
+    random: np.random.Generator | None = None  # None when the weights are about to be loaded
+
+    @classmethod
+    def root(cls, precision: str, seed: int | None) -> Self:
+        if seed is not None:
+            keras.utils.set_random_seed(seed)  # for the stock layers
+        return cls("", precision, None if seed is None else np.random.default_rng(seed))
+
+    def __truediv__(self, part: str | int) -> Self:
+        return replace(self, name=f"{self.name}.{part}" if self.name else str(part))
+
+    @property
+    def policy(self) -> str:
+        return self.precision if self.precision == "float32" else f"mixed_{self.precision}"
+
+
+class Module(keras.layers.Layer):
+    """A weight's path is its layer's dotted scope, a slash and its own name. Weights are float32."""
+
+    def __init__(self, scope: Scope) -> None:
+        super().__init__(name=scope.name or "model", dtype=scope.policy, autocast=False)
+        self._random = scope.random
+
+    def __call__(self, *arguments, **options):  # type: ignore[no-untyped-def]
+        # Keras's own wrapper builds, casts and passes masks on. None of that is wanted, and it slows tracing.
+        return self.call(*arguments, **options)
+
+    def weight(self, name: str, shape: tuple[int, ...], start: Start | float) -> keras.Variable:
+        if callable(start) and self._random is not None:
+            values = start(self._random, shape).astype(np.float32)
+        else:
+            values = np.full(shape, 0 if callable(start) else start, np.float32)
+        return self.add_weight(shape, lambda *_, **__: values, name=name, autocast=False)
+
+    def cast(self, values: tf.Tensor | keras.Variable) -> tf.Tensor:
+        """To the type in which this layer multiplies."""
+        return tf.cast(values.value if isinstance(values, keras.Variable) else values, self.compute_dtype)
+
+
+def xavier_normal(random: np.random.Generator, shape: tuple[int, ...]) -> np.ndarray:
+    return random.standard_normal(shape, np.float32) * (2 / (np.prod(shape[:-1]) + shape[-1])) ** 0.5
+
+
+def fan_in_uniform(random: np.random.Generator, shape: tuple[int, ...]) -> np.ndarray:
+    """PyTorch's default, for kernels whose last axis is the output."""
+    return (2 * random.random(shape, np.float32) - 1) / np.prod(shape[:-1]) ** 0.5
+
+
+def normal(deviation: float) -> Start:
+    return lambda random, shape: random.standard_normal(shape, np.float32) * deviation

@@ -1,0 +1,1 @@
+"""The recipes, each a few changes to its parent."""
