@@ -18,16 +18,29 @@ from deep_speech.core.recipe.search import MAX_BEAM_SIZE
 
 @dataclass(frozen=True)
 class Optimizer:
-    kind: Literal["adam", "muon"] = "adam"
-    learning_rate: PositiveAmount = 5e-4
+    kind: Literal["adam", "muon", "adadelta", "sgd"] = "adam"
+    learning_rate: PositiveAmount = 5e-4  # the peak
+    # After the warm-up: "linear" holds the rate, "noam" lowers it as 1 / sqrt(step), and "newbob" lowers it
+    # whenever an evaluation gains too little on the one before.
+    schedule: Literal["linear", "noam", "newbob"] = "linear"
     warmup_steps: Count = 0
     decay_share: Fraction = 0  # the rate falls linearly to zero over this last share of the run
+    newbob_factor: Fraction = 0.8
+    newbob_threshold: Fraction = 0.0025  # the least relative gain
+    newbob_patience: Count = 0  # evaluations that may fall short before one lowers the rate
     beta_1: ProperFraction = 0.9
-    beta_2: ProperFraction = 0.999
+    beta_2: ProperFraction = 0.999  # also Adadelta's rho
     epsilon: PositiveAmount = 1e-8
-    weight_decay: Amount = 0
+    weight_decay: Amount = 0  # decoupled, so with it Adam is AdamW
+    decay_vectors: bool = False  # biases and normalisation scales decay too, as in PyTorch
     clip_norm: PositiveAmount | None = None
     average_decay: ProperFraction = 0  # above zero, a moving average of the weights is evaluated and kept
+    average_epochs: Annotated[int, Range(0, 100)] = 0  # the run ends by trying the mean of this many epochs
+    average_by: Literal["accuracy", "last"] = "accuracy"  # a model without a decoder takes the last
+
+    def __post_init__(self) -> None:
+        if self.schedule == "noam" and not self.warmup_steps:
+            raise InputError("The noam schedule needs optimizer.warmup_steps, the step of its peak rate.")
 
 
 @dataclass(frozen=True)
@@ -51,6 +64,7 @@ class Run:
     epochs_between_evals: PositiveCount = 1
     wer_threshold: Annotated[float, Range(0, 10)] | None = None  # insertions can take a WER above 1
     max_minutes: PositiveAmount | None = None
+    patience: Count | None = None  # stop once more evaluations than this in a row have not beaten the best
     model_dir: str | None = None
     export_dir: str | None = None
     num_gpus: Annotated[int, Range(-1)] = -1
