@@ -1,0 +1,55 @@
+"""What the language models share: the loss, and what training must know about their weights."""
+
+from abc import ABC, abstractmethod
+
+import keras
+import tensorflow as tf
+
+from deep_speech.core.model import Batch, Loss, StepContext
+from deep_speech.core.scorer import Scorer
+from deep_speech.core.tokenizer import Classes
+from seq2seq.layers.basic import Dense, Embedding
+from seq2seq.layers.module import Module, Scope
+from seq2seq.layers.noise import Noise
+
+
+class LmNetwork(Module, ABC):
+    """Implements `core.model.LanguageModel`."""
+
+    embedding: Embedding
+    classifier: Dense
+
+    def __init__(self, scope: Scope, classes: Classes) -> None:
+        super().__init__(scope)
+        self._start, self._end = classes.start, classes.end
+
+    @abstractmethod
+    def call(self, tokens: tf.Tensor, noise: Noise) -> tf.Tensor:
+        """Tokens [B, U], beginning with the start class, to the float32 logits [B, U, V] of each next one.
+
+        No position reads a later one, so padding needs no mask.
+        """
+
+    @abstractmethod
+    def scorer(self) -> Scorer: ...
+
+    @property
+    def class_axes(self) -> dict[str, int]:
+        return {self.embedding.table.path: 0} | {weight.path: -1 for weight in self.classifier.weights}
+
+    @property
+    def hidden_matrices(self) -> list[keras.Variable]:
+        kernels = [weight for weight in self.weights if weight.path.endswith("kernel")]
+        return [kernel for kernel in kernels if kernel.path not in self.class_axes]
+
+    def loss(self, batch: Batch, context: StepContext) -> Loss:
+        return self.surprise(batch.tokens, batch.token_lengths, Noise(context.seed, context.shared_seed))
+
+    def surprise(self, tokens: tf.Tensor, lengths: tf.Tensor, noise: Noise) -> Loss:
+        """The negative log-likelihood of sentences [B, U] in nats, and their tokens, the ends included."""
+        places = tf.shape(tokens)[1] + 1
+        targets = tf.where(tf.sequence_mask(lengths, places), tf.pad(tokens, [[0, 0], [0, 1]]), self._end)
+        inputs = tf.pad(targets[:, :-1], [[0, 0], [1, 0]], constant_values=self._start)
+        counted = tf.sequence_mask(lengths + tf.sign(lengths), places, tf.float32)
+        losses = tf.nn.sparse_softmax_cross_entropy_with_logits(targets, self(inputs, noise))
+        return Loss(tf.reduce_sum(losses * counted), tf.reduce_sum(counted))

@@ -1,0 +1,81 @@
+"""The LSTM language model: an embedding, LSTM layers, an optional dense block and the output layer."""
+
+from dataclasses import dataclass
+
+import tensorflow as tf
+
+from deep_speech.core.scorer import Scored, Scorer, State
+from deep_speech.core.tokenizer import Classes
+from deep_speech.layers.cells import LstmCell, Tensors
+from deep_speech.layers.recurrent import Recurrent
+from seq2seq.layers.basic import Dense, Embedding, LayerNorm, affine, leaky_relu
+from seq2seq.layers.module import Scope, fan_in_uniform
+from seq2seq.layers.noise import Noise
+from seq2seq.layers.sequences import follow_parents
+from seq2seq.lm.config import RecurrentLmConfig
+from seq2seq.lm.network import LmNetwork
+
+
+class RecurrentLm(LmNetwork):
+    def __init__(self, config: RecurrentLmConfig, classes: Classes, precision: str, seed: int | None) -> None:
+        scope = Scope.root(precision, seed)
+        super().__init__(scope, classes)
+        self.config = config
+        self.embedding = Embedding(scope / "embedding", classes.size, config.embedding_size)
+        inputs = [config.embedding_size] + [config.rnn_size] * (config.layers - 1)
+        self.lstms = [_lstm(scope / "lstm" / n, size, config.rnn_size) for n, size in enumerate(inputs)]
+        if config.dense_size:
+            self.dense = Dense(scope / "dense", config.rnn_size, config.dense_size, start=fan_in_uniform)
+            self.dense_norm = LayerNorm(scope / "dense_norm", config.dense_size)
+        last = config.dense_size or config.rnn_size
+        self.classifier = Dense(scope / "classifier", last, classes.size, start=fan_in_uniform)
+        self._on_gpu = "GPU" in self.embedding.table.value.device
+
+    def call(self, tokens: tf.Tensor, noise: Noise) -> tf.Tensor:
+        hidden = self.embedding(tf.transpose(tokens))  # [U, B, D]
+        valid = tf.ones_like(hidden[:, :, :1])
+        for lstm in self.lstms:
+            hidden = noise.dropout(hidden, self.config.dropout)
+            (hidden,) = lstm(hidden, valid, training=noise.training, use_stock=self._on_gpu)
+        return self.logits(tf.transpose(hidden, [1, 0, 2]), noise)
+
+    def logits(self, hidden: tf.Tensor, noise: Noise) -> tf.Tensor:
+        """The last LSTM's outputs [..., D] to float32 [..., V]."""
+        if self.config.dense_size:
+            hidden = leaky_relu(self.dense_norm(self.dense(hidden)))
+        return tf.cast(self.classifier(noise.dropout(hidden, self.config.dropout)), tf.float32)
+
+    def scorer(self) -> Scorer:
+        return _Scorer(self)
+
+
+@dataclass(frozen=True)
+class _Scorer:
+    """Its state is each layer's output and memory, both [B * K, D]."""
+
+    lm: RecurrentLm
+
+    def start(self, utterances: tf.Tensor, beam_size: int) -> State:
+        zeros = tf.zeros([utterances * beam_size, self.lm.config.rnn_size])
+        return ((zeros, zeros),) * self.lm.config.layers
+
+    def score(self, tokens: tf.Tensor, step: tf.Tensor, state: State) -> Scored:
+        hidden = self.lm.embedding(tf.reshape(tokens, [-1]))
+        states: list[Tensors] = []
+        for lstm, before in zip(self.lm.lstms, state, strict=True):
+            cell = lstm.directions[0].cell
+            driven = affine(hidden, cell.kernel.value, cell.bias.value)
+            after, _ = LstmCell().forward(driven, tf.matmul(before[0], cell.recurrent_kernel.value), before)
+            states.append(after)
+            hidden = after[0]
+        logits = self.lm.logits(tf.reshape(hidden, [*tf.unstack(tf.shape(tokens)), hidden.shape[1]]), Noise())
+        return Scored(logits, tuple(states))
+
+    def select(self, state: State, parents: tf.Tensor) -> State:
+        return follow_parents(state, parents)
+
+
+def _lstm(scope: Scope, inputs: int, units: int) -> Recurrent:
+    layer = Recurrent("lstm", units, False, scope.random is not None, dtype=scope.policy, name=scope.name)
+    layer.build((None, None, inputs))
+    return layer
