@@ -22,9 +22,9 @@ from deep_speech.training.corpus import Corpus, check_skipped_share
 from deep_speech.training.devices import Devices
 from deep_speech.training.display import open_display
 from deep_speech.training.journal import Listener, StepNote, open_journal, recover_log
-from deep_speech.training.optimizers import learning_rate
 from deep_speech.training.pace import Pace
 from deep_speech.training.result import Result
+from deep_speech.training.schedules import learning_rate
 from deep_speech.training.signals import Interrupted, deferred_stop
 from deep_speech.training.step import TrainingStep
 from deep_speech.training.transfer import copy_weights

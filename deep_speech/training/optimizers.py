@@ -1,14 +1,15 @@
-"""Adam and Muon, with a moving average of the weights.
+"""Adam, Muon, Adadelta and SGD, with a moving average of the weights.
 
 These are functions of a gradient that is already summed and clipped. Keras's optimisers clip each
 replica's gradient before the sum, and leave the update unfused.
 """
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
+import numpy as np
 import tensorflow as tf
 
-from deep_speech.core.model import Model
+from deep_speech.core.model import Trainable
 from deep_speech.core.recipe import Optimizer
 
 # Each step is the odd quintic that brings the step before's singular values closest to one, starting
@@ -21,19 +22,17 @@ AVERAGE_WARMUP = 9
 class Updater:
     """Owns the optimiser's variables. Make it in the strategy's scope, and call `apply` on each replica."""
 
-    def __init__(self, model: Model, config: Optimizer, product_dtype: str) -> None:
+    def __init__(self, model: Trainable, config: Optimizer, product_dtype: str) -> None:
         self._config, self._product_dtype = config, product_dtype
         self._weights = {weight.path: weight.value for weight in model.weights}
         self.trained = {weight.path: weight.value for weight in model.weights if weight.trainable}
         self.muon_paths = {matrix.path for matrix in model.hidden_matrices if config.kind == "muon"}
-        self._momenta = {path: _slot(tf.zeros_like(weight)) for path, weight in self.trained.items()}
-        self._squares = {
-            path: _slot(tf.zeros_like(weight))
-            for path, weight in self.trained.items()
-            if path not in self.muon_paths
-        }
+        adaptive = [path for path in self.trained if config.kind != "sgd" and path not in self.muon_paths]
+        self._momenta = self._zeros(list(self.trained) if config.kind in ("adam", "muon") else [])
+        self._squares = self._zeros(adaptive)
+        self._step_squares = self._zeros(adaptive if config.kind == "adadelta" else [])
         self._averages = {
-            path: _slot(weight) for path, weight in self._weights.items() if config.average_decay
+            path: _slot(weight.numpy()) for path, weight in self._weights.items() if config.average_decay
         }
 
     @property
@@ -43,6 +42,7 @@ class Updater:
             "weight": self._weights,
             "momentum": self._momenta,
             "square": self._squares,
+            "step_square": self._step_squares,
             "average": self._averages,
         }
         return {
@@ -58,31 +58,47 @@ class Updater:
     ) -> None:
         """Takes step number `update` (from 1) along `gradients` times `factor`."""
         config = self._config
-        powers = config.beta_1**update, config.beta_2**update
+        move, kept = self._rule(rate, update), 1 - rate * config.weight_decay
         for (path, weight), gradient in zip(self.trained.items(), gradients, strict=True):
-            if config.weight_decay and len(weight.shape) > 1:
-                weight.assign(weight * (1 - rate * config.weight_decay))
+            if config.weight_decay and (config.decay_vectors or len(weight.shape) > 1):
+                weight.assign(weight * kept, read_value=False)
             if path in self.muon_paths:
                 self._muon(path, gradient * factor, rate)
             else:
-                self._adam(path, gradient * factor, rate, powers)
+                move(path, gradient * factor)
         share = tf.maximum(1 - config.average_decay, AVERAGE_WARMUP / (update - 1 + AVERAGE_WARMUP))
         for path, average in self._averages.items():
-            average.assign_add(share * (self._weights[path] - average))
+            average.assign_add(share * (self._weights[path] - average), read_value=False)
 
-    def _adam(
-        self, path: str, gradient: tf.Tensor, rate: tf.Tensor, powers: tuple[tf.Tensor, tf.Tensor]
-    ) -> None:
-        tf.raw_ops.ResourceApplyAdam(
+    def _rule(self, rate: tf.Tensor, update: tf.Tensor) -> Callable[[str, tf.Tensor], object]:
+        """One fused operation for each weight. They share their constants, which keeps the graph small."""
+        config = self._config
+        beta_1, beta_2, epsilon = map(tf.constant, map(float, (config.beta_1, config.beta_2, config.epsilon)))
+        if config.kind == "sgd":
+            return lambda path, gradient: tf.raw_ops.ResourceApplyGradientDescent(
+                var=self.trained[path].handle, alpha=rate, delta=gradient
+            )
+        if config.kind == "adadelta":
+            return lambda path, gradient: tf.raw_ops.ResourceApplyAdadelta(
+                var=self.trained[path].handle,
+                accum=self._squares[path].handle,
+                accum_update=self._step_squares[path].handle,
+                lr=rate,
+                rho=beta_2,
+                epsilon=epsilon,
+                grad=gradient,
+            )
+        powers = beta_1**update, beta_2**update
+        return lambda path, gradient: tf.raw_ops.ResourceApplyAdam(
             var=self.trained[path].handle,
             m=self._momenta[path].handle,
             v=self._squares[path].handle,
             beta1_power=powers[0],
             beta2_power=powers[1],
             lr=rate,
-            beta1=self._config.beta_1,
-            beta2=self._config.beta_2,
-            epsilon=self._config.epsilon,
+            beta1=beta_1,
+            beta2=beta_2,
+            epsilon=epsilon,
             grad=gradient,
         )
 
@@ -92,6 +108,9 @@ class Updater:
         direction = orthogonalize(self._config.beta_1 * momentum + gradient, self._product_dtype)
         # This scale gives the update Adam's typical size, so that both can share one rate.
         self.trained[path].assign_sub(direction * (rate * 0.2 * max(gradient.shape) ** 0.5))
+
+    def _zeros(self, paths: list[str]) -> dict[str, tf.Variable]:
+        return {path: _slot(np.zeros(self.trained[path].shape, np.float32)) for path in paths}
 
 
 def orthogonalize(matrix: tf.Tensor, product_dtype: str) -> tf.Tensor:
@@ -106,12 +125,5 @@ def orthogonalize(matrix: tf.Tensor, product_dtype: str) -> tf.Tensor:
     return tf.cast(tf.transpose(wide) if tall else wide, tf.float32)
 
 
-def learning_rate(config: Optimizer, step: int, progress: float) -> float:
-    """The rate at `step` (from 0), `progress` being the share of the run that is done."""
-    warmup = min(1, (step + 1) / (config.warmup_steps + 1))
-    decay = min(1, max(0, 1 - progress) / config.decay_share) if config.decay_share else 1
-    return config.learning_rate * warmup * decay
-
-
-def _slot(start: tf.Tensor) -> tf.Variable:
-    return tf.Variable(tf.identity(start), trainable=False)
+def _slot(start: np.ndarray) -> tf.Variable:
+    return tf.Variable(start, trainable=False)

@@ -8,12 +8,13 @@ from typing import Any
 import numpy as np
 import tensorflow as tf
 
-from deep_speech.core.model import Batch, Model, StepContext
+from deep_speech.core.model import Batch, StepContext, Trainable
 from deep_speech.core.recipe import Recipe
 from deep_speech.training.optimizers import Updater
 
 LOSS_SCALE_START = 2.0**10
 LOSS_SCALE_PATIENCE = 1000
+SHARED_DRAWS = 2**32 - 1  # in the place of a round's number, which never gets this far
 
 
 @dataclass
@@ -32,11 +33,12 @@ class StepResult:
     loss_per_token: float  # unlike the loss, comparable between short and long utterances
     gradient_norm: float
     applied: bool
+    tokens: float
 
 
 class TrainingStep:
     def __init__(
-        self, model: Model, recipe: Recipe, strategy: tf.distribute.Strategy, precision: str
+        self, model: Trainable, recipe: Recipe, strategy: tf.distribute.Strategy, precision: str
     ) -> None:
         self._model, self._recipe, self._strategy = model, recipe, strategy
         self._scales_loss = precision == "float16"
@@ -53,7 +55,16 @@ class TrainingStep:
             tf.TensorSpec([None], tf.int32),
         )
         replicas = strategy.num_replicas_in_sync
-        signature = [[batch] * replicas, tf.TensorSpec([replicas, 2], tf.int64), tf.TensorSpec([])]
+        context = StepContext(
+            tf.TensorSpec([replicas, 2], tf.int64),
+            tf.TensorSpec([2], tf.int64),
+            tf.TensorSpec([], tf.int32),
+            tf.TensorSpec([]),
+        )
+        signature = [[batch] * replicas, context, tf.TensorSpec([])]
+        self._read_statistics = tf.function(
+            lambda: [variable.read_value() for variable in self._statistics], [], autograph=False
+        )
         self._run_round = tf.function(self._round, signature, autograph=False)
         self._add = tf.function(lambda a, b: _on_replicas(strategy, _add_each, a, b), autograph=False)
         self._run_reduce = tf.function(self._reduce, autograph=False)
@@ -61,12 +72,19 @@ class TrainingStep:
             lambda *arguments: _on_replicas(strategy, self.updater.apply, *arguments), autograph=False
         )
 
-    def __call__(self, rounds: Iterable[Sequence[Batch]], step: int, rate: float) -> StepResult:
+    def __call__(
+        self,
+        rounds: Iterable[Sequence[Batch]],
+        step: int,
+        rate: float,
+        epoch: int = 0,
+        mean_tokens: float = 1,
+    ) -> StepResult:
         """Trains on `rounds`, each one batch for every replica. One that fails or raises changes nothing."""
-        statistics = [variable.read_value() for variable in self._statistics]
+        statistics = self._read_statistics() if self._statistics else []
         applied = False
         try:
-            gradients, summary = self._run_reduce(self._accumulate(rounds, step))
+            gradients, summary = self._run_reduce(self._accumulate(rounds, step, epoch, mean_tokens))
             total, count, tokens, norm = summary.numpy().tolist()
             factor = 1 / (max(count, 1) * self.state.loss_scale)
             loss, norm = total / max(count, 1), norm * factor
@@ -77,37 +95,43 @@ class TrainingStep:
                 self._apply(gradients, *map(_scalar, (factor, rate, self.state.updates)))
                 applied = True
             self._track(finite)
-            return StepResult(loss, total / max(tokens, 1), norm, applied)
+            return StepResult(loss, total / max(tokens, 1), norm, applied, tokens)
         finally:
             if not applied:
                 for variable, before in zip(self._statistics, statistics, strict=True):
                     variable.assign(before)
 
-    def _accumulate(self, rounds: Iterable[Sequence[Batch]], step: int) -> Any:
+    def _accumulate(
+        self, rounds: Iterable[Sequence[Batch]], step: int, epoch: int, mean_tokens: float
+    ) -> Any:
         sums = None
+        shared_seed = np.random.default_rng([self._recipe.seed, step, SHARED_DRAWS]).integers(2**31, size=2)
         for index, batches in enumerate(rounds):
             random = np.random.default_rng([self._recipe.seed, step, index])
             seeds = random.integers(2**31, size=(len(batches), 2))
-            result = self._run_round(list(batches), seeds, _scalar(self.state.loss_scale))
+            context = StepContext(seeds, shared_seed, np.int32(epoch), np.float32(mean_tokens))
+            result = self._run_round(list(batches), context, _scalar(self.state.loss_scale))
             sums = result if sums is None else self._add(sums, result)
         return sums
 
-    def _round(self, batches: list[Batch], seeds: tf.Tensor, loss_scale: tf.Tensor) -> Any:
+    def _round(self, batches: list[Batch], context: StepContext, loss_scale: tf.Tensor) -> Any:
+        """`context.seed` has a row for each replica."""
         shares = self._strategy.experimental_distribute_values_from_function(
-            lambda context: (
-                batches[context.replica_id_in_sync_group],
-                seeds[context.replica_id_in_sync_group],
+            lambda replica: (
+                batches[replica.replica_id_in_sync_group],
+                context._replace(seed=context.seed[replica.replica_id_in_sync_group]),
             )
         )
         return _on_replicas(self._strategy, self._gradients, *shares, loss_scale)
 
-    def _gradients(self, batch: Batch, seed: tf.Tensor, loss_scale: tf.Tensor) -> list[tf.Tensor]:
+    def _gradients(self, batch: Batch, context: StepContext, loss_scale: tf.Tensor) -> list[tf.Tensor]:
         """On one replica: the summed loss, its count, the tokens, and then each weight's scaled gradient."""
         with tf.GradientTape() as tape:
-            loss = self._model.loss(batch, StepContext(seed, seed, tf.constant(0), tf.constant(1.0)))
+            loss = self._model.loss(batch, context)
             scaled = loss.total * loss_scale
         tokens = tf.cast(tf.reduce_sum(batch.token_lengths), tf.float32)
-        return [*loss, tokens, *tape.gradient(scaled, list(self.updater.trained.values()))]
+        weights = list(self.updater.trained.values())
+        return [*loss, tokens, *map(_dense, tape.gradient(scaled, weights), weights)]
 
     def _reduce(self, sums: Any) -> tuple[Any, tf.Tensor]:
         if self._strategy.num_replicas_in_sync > 1:
@@ -132,6 +156,14 @@ class TrainingStep:
 def _on_replicas(strategy: tf.distribute.Strategy, function: Callable, *arguments: Any) -> Any:
     # AutoGraph has nothing to convert here, and trying takes seconds.
     return strategy.run(tf.autograph.experimental.do_not_convert(function), arguments)
+
+
+def _dense(gradient: tf.Tensor | tf.IndexedSlices | None, weight: tf.Variable) -> tf.Tensor:
+    if gradient is None:
+        return tf.zeros(weight.shape)
+    if isinstance(gradient, tf.IndexedSlices):
+        return tf.math.unsorted_segment_sum(gradient.values, gradient.indices, weight.shape[0])
+    return gradient
 
 
 def _sum_over_replicas(parts: list[tf.Tensor]) -> list[tf.Tensor]:

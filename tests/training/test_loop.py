@@ -114,9 +114,9 @@ def test_with_max_minutes_the_rate_follows_the_clock_and_the_run_ends_scored(tra
 def test_infinite_gradients_are_skipped_until_they_persist(train, monkeypatch, bad_steps, status):
     accumulate = TrainingStep._accumulate
 
-    def poisoned(self, rounds, step):
+    def poisoned(self, rounds, step, *context):
         self.state.loss_scale = math.inf if step in bad_steps else 1
-        return accumulate(self, rounds, step)
+        return accumulate(self, rounds, step, *context)
 
     monkeypatch.setattr(TrainingStep, "_accumulate", poisoned)
     found, _, errors = train("--train_epochs=8", "--set=run.checkpoint_minutes=0")

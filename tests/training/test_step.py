@@ -5,10 +5,11 @@ import numpy as np
 import pytest
 import tensorflow as tf
 
-from deep_speech.core.model import Loss
+from deep_speech.core.model import Loss, StepContext
 from deep_speech.core.recipe import Optimizer
 from deep_speech.core.tensors import values_of
-from deep_speech.training.optimizers import Updater, learning_rate, orthogonalize
+from deep_speech.training.optimizers import Updater, orthogonalize
+from deep_speech.training.schedules import learning_rate
 from deep_speech.training.step import LOSS_SCALE_PATIENCE, TrainingStep
 from tests.support import VOCABULARY, batch_of, context, random_utterances, small_recipe
 
@@ -20,13 +21,32 @@ class Regression:
 
     def __init__(self):
         self.weights = [keras.Variable(np.full((12, 1), 0.1, np.float32), name="kernel")]
-        self.seeds = []
+        self.contexts = []
 
-    def loss(self, batch, seed):
-        tf.numpy_function(lambda value: self.seeds.append(tuple(value)), [seed], [])
+    def loss(self, batch, context):
+        tf.numpy_function(lambda *values: self.contexts.append(StepContext(*values)), list(context), [])
         guesses = tf.reduce_sum(batch.features @ self.weights[0].value, axis=(1, 2))
         errors = guesses - tf.cast(batch.token_lengths, tf.float32)
         return Loss(tf.reduce_sum(errors**2), tf.reduce_sum(tf.cast(batch.lengths > 0, tf.float32)))
+
+
+class Lookup:
+    """Its table has a sparse gradient, and one of its weights has none."""
+
+    hidden_matrices = ()
+
+    def __init__(self):
+        table = np.random.default_rng(0).standard_normal((VOCABULARY.size, 3), np.float32)
+        self.weights = [
+            keras.Variable(values, name=name)
+            for name, values in [("table", table), ("bias", table[0]), ("unused", table[1])]
+        ]
+
+    def loss(self, batch, context):
+        table, bias, _ = (weight.value for weight in self.weights)
+        errors = tf.reduce_sum((tf.gather(table, batch.tokens) + bias - 1) ** 2, axis=-1)
+        real = tf.sequence_mask(batch.token_lengths, tf.shape(errors)[1], tf.float32)
+        return Loss(tf.reduce_sum(errors * real), tf.reduce_sum(real))
 
 
 def make_step(recipe, replicas=1, precision="float32", model=None):
@@ -74,12 +94,46 @@ def test_accumulated_clipped_adam_equals_keras_on_the_whole_batch():
     for number in range(5):
         utterances = random_utterances([20, 31, 12, 25, 40, 17, 22], seed=number)
         pieces = [batch_of(utterances[start:stop]) for start, stop in [(0, 3), (3, 4), (4, 6), (6, 7)]]
-        step([pieces[:2], pieces[2:]], number, 0.01)
+        step([pieces[:2], pieces[2:]], number, 0.01, epoch=number // 2, mean_tokens=number + 0.5)
         with tf.GradientTape() as tape:
             mean = reference.loss(batch_of(utterances), context()).total / 7
         optimizer.apply(tape.gradient(mean, reference.weights), reference.weights)
     np.testing.assert_allclose(model.weights[0].numpy(), reference.weights[0].numpy(), atol=1e-5)
-    assert len(set(model.seeds)) == 5 * 4  # no step, round or replica repeats another's dropout
+    # No step, round or replica repeats another's dropout, but the pieces of a step drop the same layers.
+    assert len({tuple(seen.seed) for seen in model.contexts}) == 5 * 4
+    assert len({tuple(seen.shared_seed) for seen in model.contexts}) == 5
+    facts = {(tuple(seen.shared_seed), int(seen.epoch), float(seen.mean_tokens)) for seen in model.contexts}
+    assert sorted(fact[1:] for fact in facts) == [(number // 2, number + 0.5) for number in range(5)]
+
+
+@pytest.mark.parametrize(
+    ("settings", "make_reference"),
+    [
+        ({"kind": "sgd"}, lambda: keras.optimizers.SGD(0.1, global_clipnorm=2)),
+        (
+            {"kind": "adadelta", "beta_2": 0.95, "epsilon": 1e-3},
+            lambda: keras.optimizers.Adadelta(0.1, rho=0.95, epsilon=1e-3, global_clipnorm=2),
+        ),
+        (
+            {"weight_decay": 0.5, "decay_vectors": True},
+            lambda: keras.optimizers.AdamW(0.1, weight_decay=0.5, epsilon=1e-8, global_clipnorm=2),
+        ),
+    ],
+    ids=["sgd", "adadelta", "adamw"],
+)
+def test_optimisers_equal_keras_with_sparse_and_missing_gradients(settings, make_reference):
+    recipe = small_recipe("ds2", {"optimizer": {"clip_norm": 2, **settings}})
+    (step, model), reference, optimizer = make_step(recipe, 2, model=Lookup), Lookup(), make_reference()
+    for number in range(6):
+        utterances = random_utterances([20, 51, 32], seed=number)
+        step([[batch_of(utterances[:1]), batch_of(utterances[1:])]], number, 0.1)
+        with tf.GradientTape() as tape:
+            mean = tf.divide(*reference.loss(batch_of(utterances), context()))
+        gradients = tape.gradient(mean, [weight.value for weight in reference.weights], None, "zero")
+        optimizer.apply(list(map(tf.convert_to_tensor, gradients)), reference.weights)
+    for found, wanted in zip(model.weights, reference.weights, strict=True):
+        np.testing.assert_allclose(found.numpy(), wanted.numpy(), atol=1e-5)
+    assert np.abs(model.weights[1].numpy() - Lookup().weights[1].numpy()).max() > 0.01
 
 
 def test_a_failed_or_abandoned_step_changes_nothing_and_shapes_cause_no_retracing():

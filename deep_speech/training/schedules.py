@@ -1,0 +1,32 @@
+"""The learning rate, and when to stop early: pure functions of the step and the evaluations so far."""
+
+import itertools
+from collections.abc import Sequence
+
+from deep_speech.core.recipe import Optimizer
+
+
+def learning_rate(config: Optimizer, step: int, progress: float, figures: Sequence[float] = ()) -> float:
+    """The rate at `step` (from 0). `progress` is the share of the run that is done."""
+    if config.schedule == "noam":
+        ratio = (step + 1) / config.warmup_steps
+        share = min(ratio, ratio**-0.5)
+    else:
+        share = min(1, (step + 1) / (config.warmup_steps + 1))
+    if config.schedule == "newbob":
+        share *= config.newbob_factor ** _newbob_cuts(config, figures)
+    decay = min(1, max(0, 1 - progress) / config.decay_share) if config.decay_share else 1
+    return config.learning_rate * share * decay
+
+
+def is_stalled(figures: Sequence[float], patience: int | None) -> bool:
+    """Whether more than `patience` evaluations have followed the lowest one."""
+    if patience is None or not figures:
+        return False
+    return len(figures) - 1 - figures.index(min(figures)) > patience
+
+
+def _newbob_cuts(config: Optimizer, figures: Sequence[float]) -> int:
+    """Each evaluation is compared with the one before, not with the best. A gain restores no patience."""
+    gains = ((before - after) / before if before else 0 for before, after in itertools.pairwise(figures))
+    return sum(gain < config.newbob_threshold for gain in gains) // (config.newbob_patience + 1)
