@@ -1,59 +1,108 @@
 """Spectrogram features, in TensorFlow operations so that training and exports share them."""
 
+import math
+
 import numpy as np
 import tensorflow as tf
 
 from deep_speech.audio.framing import frame_count
+from deep_speech.audio.mel import mel_filters
+from deep_speech.audio.statistics import Statistics
 from deep_speech.core.recipe import Features
 
-POWER_FLOOR = 1e-14
+DENSITY_FLOOR = 1e-14
+POWER_FLOOR = 1e-10
 # Digital silence would otherwise lie far below any recorded silence, and dominate the normalisation.
 MEL_DYNAMIC_RANGE = 1e8
 
 
-def extract(audio: tf.Tensor, sample_counts: tf.Tensor, config: Features) -> tuple[tf.Tensor, tf.Tensor]:
-    """Audio [B, N] to features [B, T, F], normalised per utterance and zero where padded, and lengths [B]."""
+def extract(
+    audio: tf.Tensor, sample_counts: tf.Tensor, config: Features, statistics: Statistics | None = None
+) -> tuple[tf.Tensor, tf.Tensor]:
+    """Audio [B, N] to features [B, T, F], normalised and zero where padded, and lengths [B]."""
+    logs, lengths = log_spectrogram(audio, sample_counts, config)
+    return normalize(logs, lengths, config, statistics), lengths
+
+
+def log_spectrogram(
+    audio: tf.Tensor, sample_counts: tf.Tensor, config: Features
+) -> tuple[tf.Tensor, tf.Tensor]:
+    """Audio [B, N] to features [B, T, F] before normalisation, with any values where padded, and lengths."""
+    audio = tf.where(tf.sequence_mask(sample_counts, tf.shape(audio)[1]), audio, 0.0)
     lengths = frame_count(sample_counts, config)
-    has_sound = tf.reduce_any(
-        tf.not_equal(audio, 0) & tf.sequence_mask(sample_counts, tf.shape(audio)[1]), axis=1
-    )
-    # Normalising one frame, or digital silence, leaves nothing to recognise.
-    lengths = tf.where(has_sound & (lengths > 1), lengths, 0)
-    power = _power_density(audio, config)
-    mask = tf.sequence_mask(lengths, tf.shape(power)[1], tf.float32)[:, :, None]  # [B, T, 1]
-    if config.kind == "linear":
-        logs = tf.math.log(power[:, :, : config.size] + POWER_FLOOR)
+    # One frame, or digital silence, holds nothing to recognise.
+    lengths = tf.where(tf.reduce_any(tf.not_equal(audio, 0), axis=1) & (lengths > 1), lengths, 0)
+    if config.is_centred:
+        power = _centred_power(audio, sample_counts, config)
     else:
-        mel = tf.tensordot(power, mel_filters(config), 1)
-        peak = tf.reduce_max(mel * mask, axis=(1, 2), keepdims=True)
-        logs = tf.math.log(mel + (peak / MEL_DYNAMIC_RANGE + POWER_FLOOR))
-    return tf.ensure_shape(_normalize(logs, mask), [None, None, config.size]), lengths
+        power = _power_density(audio, config)
+    return tf.ensure_shape(_compress(power, lengths, config), [None, None, config.size]), lengths
 
 
-def mel_filters(config: Features) -> np.ndarray:
-    """Triangles of peak 1, evenly spaced on the mel scale: [FFT bins, bands]."""
-    top_mel = np.log10(1 + config.top_frequency / 700)
-    edges = 700 * (10 ** np.linspace(0, top_mel, config.mel_bands + 2) - 1)
-    bins = np.fft.rfftfreq(config.window, 1 / config.sample_rate)
-    triangles = [np.interp(bins, edges[band : band + 3], [0, 1, 0]) for band in range(config.mel_bands)]
-    return np.stack(triangles, axis=1).astype(np.float32)
+def normalize(
+    logs: tf.Tensor, lengths: tf.Tensor, config: Features, statistics: Statistics | None
+) -> tf.Tensor:
+    """Each band of [B, T, F] to mean 0 and deviation 1, and padding to zero."""
+    mask = _frame_mask(logs, lengths)
+    if config.normalization == "global":
+        if statistics is None:
+            raise ValueError("Global normalisation needs the statistics of the training set.")
+        return (logs - statistics.mean) * (1 / statistics.deviation) * mask
+    count = tf.maximum(tf.reduce_sum(mask, axis=1, keepdims=True), 1)
+    # Measured from the first frame, a constant band is exactly zero and not amplified rounding error.
+    shifted = (logs - logs[:, :1]) * mask
+    centred = (shifted - tf.reduce_sum(shifted, axis=1, keepdims=True) / count) * mask
+    deviation = tf.sqrt(tf.reduce_sum(tf.square(centred), axis=1, keepdims=True) / count)
+    return centred * (1 / (deviation + 1e-6))
+
+
+def _compress(power: tf.Tensor, lengths: tf.Tensor, config: Features) -> tf.Tensor:
+    if config.kind == "linear":
+        return tf.math.log(power[:, :, : config.size] + DENSITY_FLOOR)
+    mel = tf.tensordot(power, mel_filters(config), 1)
+    if config.kind == "espnet_mel":
+        return tf.math.log(tf.maximum(mel, POWER_FLOOR))
+    floor = tf.reduce_max(mel * _frame_mask(mel, lengths), axis=(1, 2), keepdims=True) / MEL_DYNAMIC_RANGE
+    if config.kind == "log_mel":
+        return tf.math.log(mel + (floor + DENSITY_FLOOR))
+    return tf.math.log(tf.maximum(mel, tf.maximum(floor, POWER_FLOOR))) * (10 / math.log(10))
 
 
 def _power_density(audio: tf.Tensor, config: Features) -> tf.Tensor:
     """One-sided power spectral density [B, T, FFT bins], with at least one frame."""
     audio = tf.pad(audio, [[0, 0], [0, tf.maximum(config.window - tf.shape(audio)[1], 0)]])
     window = np.hanning(config.window).astype(np.float32)
-    spectrum = tf.signal.rfft(tf.signal.frame(audio, config.window, config.stride) * window)
     bins = np.arange(config.window // 2 + 1)
     sides = np.where((bins == 0) | (2 * bins == config.window), 1, 2)
     scale = (sides / (config.sample_rate * np.sum(window**2))).astype(np.float32)
-    return (tf.square(tf.math.real(spectrum)) + tf.square(tf.math.imag(spectrum))) * scale
+    return _power(audio, window, config.stride) * scale
 
 
-def _normalize(values: tf.Tensor, mask: tf.Tensor) -> tf.Tensor:
-    count = tf.maximum(tf.reduce_sum(mask, axis=1, keepdims=True), 1)
-    # Measured from the first frame, a constant band is exactly zero and not amplified rounding error.
-    shifted = (values - values[:, :1]) * mask
-    centred = (shifted - tf.reduce_sum(shifted, axis=1, keepdims=True) / count) * mask
-    deviation = tf.sqrt(tf.reduce_sum(tf.square(centred), axis=1, keepdims=True) / count)
-    return centred * (1 / (deviation + 1e-6))
+def _centred_power(audio: tf.Tensor, sample_counts: tf.Tensor, config: Features) -> tf.Tensor:
+    """Unscaled power [B, T, FFT bins] under periodic windows, the first centred on the first sample."""
+    before = config.window // 2
+    audio = tf.pad(audio, [[0, 0], [before, config.window - before]])
+    if config.kind == "espnet_mel":
+        audio = _reflect_ends(audio, sample_counts, before, config.window - before)
+    shape = np.hanning if config.kind == "espnet_mel" else np.hamming
+    return _power(audio, shape(config.window + 1)[:-1].astype(np.float32), config.stride)
+
+
+def _reflect_ends(audio: tf.Tensor, sample_counts: tf.Tensor, before: int, after: int) -> tf.Tensor:
+    """Mirrors each utterance, which begins at `before`, into the room at its own two ends."""
+    last = sample_counts[:, None] - 1  # [B, 1]
+    leading = tf.zeros_like(last) + tf.range(-before, 0)
+    places = tf.concat([leading, last + tf.range(1, after + 1)], axis=1)  # [B, before + after]
+    sources = tf.maximum(last - tf.abs(last - tf.abs(places)), 0)
+    rows = tf.zeros_like(places) + tf.range(tf.shape(audio)[0])[:, None]
+    mirrored = tf.gather(audio, before + sources, batch_dims=1)
+    return tf.tensor_scatter_nd_update(audio, tf.stack([rows, before + places], axis=2), mirrored)
+
+
+def _power(audio: tf.Tensor, window: np.ndarray, stride: int) -> tf.Tensor:
+    spectrum = tf.signal.rfft(tf.signal.frame(audio, len(window), stride) * window)
+    return tf.square(tf.math.real(spectrum)) + tf.square(tf.math.imag(spectrum))
+
+
+def _frame_mask(values: tf.Tensor, lengths: tf.Tensor) -> tf.Tensor:
+    return tf.sequence_mask(lengths, tf.shape(values)[1], tf.float32)[:, :, None]  # [B, T, 1]

@@ -6,5 +6,5 @@ from deep_speech.core.recipe import Features
 
 
 def frame_count(samples: Any, config: Features) -> Any:
-    """Whole windows in that many samples, for an int, an array or a tensor. Below zero means none."""
-    return 1 + (samples - config.window) // config.stride
+    """The frames of that many samples, for an int, an array or a tensor. Below zero means none."""
+    return 1 + (samples if config.is_centred else samples - config.window) // config.stride

@@ -4,25 +4,30 @@ import itertools
 import time
 from collections.abc import Callable, Generator, Iterator, Sequence
 from dataclasses import dataclass
+from pathlib import Path
 
 import numpy as np
 import tensorflow as tf
 
-from deep_speech.audio.augment import distort, perturb_speed
-from deep_speech.audio.features import extract
+from deep_speech.audio.augment import MASK_STYLES, distort
+from deep_speech.audio.features import log_spectrogram, normalize
+from deep_speech.audio.statistics import Statistics
+from deep_speech.audio.waveform import perturb
 from deep_speech.core.errors import InputError
 from deep_speech.core.model import Batch
 from deep_speech.core.recipe import Recipe
+from deep_speech.core.tokenizer import Tokenizer
 from deep_speech.corpora.manifest import Manifest
+from deep_speech.pipeline.noise import NoiseRecordings
 from deep_speech.pipeline.padding import pad
-from deep_speech.pipeline.plan import BatchPlan, seconds_that_fit, split_batch
-from deep_speech.pipeline.utterances import AudioSpans
-from deep_speech.text.vocabulary import Vocabulary
+from deep_speech.pipeline.pieces import pieces_needed, seconds_that_fit, split_step
+from deep_speech.pipeline.plan import BatchPlan
+from deep_speech.pipeline.utterances import NO_AUDIO, AudioSpans
 
 PIECES_AHEAD = 2  # for each replica, both being loaded and ready
-SPEED_DRAWS, DISTORTION_DRAWS = 0, 1
+WAVEFORM_DRAWS, SPECTROGRAM_DRAWS, BATCH_DRAWS = 0, 1, 2
 _LENGTHS = tf.TensorSpec([None], tf.int32)
-_NO_AUDIO, _NO_TOKENS = np.zeros(0, np.float32), np.zeros(0, np.int32)
+_NO_TOKENS = np.zeros(0, np.int32)
 
 
 @dataclass
@@ -32,7 +37,8 @@ class StepInput:
     stream: Iterator[Batch]
     round_count: int
     replicas: int
-    audio_seconds: float
+    audio_seconds: float  # a clean copy counts too
+    mean_tokens: float  # in an utterance, without special classes
     waited: float = 0
 
     def rounds(self, between: Callable[[], None] = lambda: None) -> Iterator[list[Batch]]:
@@ -49,26 +55,36 @@ class TrainingData:
     """The batches of a manifest whose column `text` holds its normalised transcripts."""
 
     def __init__(
-        self, manifest: Manifest, vocabulary: Vocabulary, recipe: Recipe, replicas: int, piece_bytes: float
+        self,
+        manifest: Manifest,
+        tokenizer: Tokenizer,
+        recipe: Recipe,
+        replicas: int,
+        piece_bytes: float,
+        statistics: Statistics | None = None,
+        noise: Sequence[Path] = (),
     ) -> None:
-        self._recipe, self._vocabulary, self._replicas = recipe, vocabulary, replicas
+        self._recipe, self._tokenizer, self._replicas = recipe, tokenizer, replicas
+        self._statistics = statistics
         self._audio = AudioSpans(manifest, recipe.features.sample_rate)
+        self._noise = NoiseRecordings(noise, recipe.features.sample_rate).stretch if noise else None
         self._texts = manifest["text"].to_numpy()
         self._durations = manifest["duration"].to_numpy()
-        self.plan = BatchPlan(self._durations, recipe.batching, recipe.seed)
+        elements = self._elements() if recipe.batching.elements else None
+        self.plan = BatchPlan(self._durations, recipe.batching, recipe.seed, elements)
         self.unreadable: dict[int, str] = {}  # rows whose last reading failed, and why
-        self._piece_seconds = seconds_that_fit(recipe, vocabulary.size, piece_bytes)
+        self._piece_seconds = seconds_that_fit(recipe, tokenizer.size, piece_bytes)
 
     def rounds_at_most(self) -> int:
-        """How many times, at worst, a replica runs to get through one batch."""
-        return max(len(self._split(rows)) for rows in self.plan.batches(0)) // self._replicas
+        """How many times, at worst, a replica runs to get through one step of the first epoch."""
+        pieces = pieces_needed(*self.plan.shapes(0), self._piece_seconds)
+        in_steps = np.add.reduceat(pieces, np.arange(0, len(pieces), self._recipe.batching.joined))
+        return -(-int(in_steps.max()) // self._replicas)
 
     def steps(self, first_step: int) -> Generator[StepInput, None, None]:
         """Global batches without end, from `first_step` on. The audio of earlier steps is not read."""
         planned = tf.data.Dataset.from_generator(
-            lambda: (
-                (piece, step) for step, rows in self._planned(first_step) for piece in self._split(rows)
-            ),
+            lambda: ((piece, step) for step, pieces in self._planned(first_step) for piece in pieces),
             output_signature=(tf.TensorSpec([None], tf.int64), tf.TensorSpec([], tf.int64)),
         )
         ahead = PIECES_AHEAD * self._replicas
@@ -78,54 +94,74 @@ class TrainingData:
             False  # nothing is left to tune, and its thread can delay the end by a minute
         )
         stream = iter(dataset.with_options(options))
-        for _, rows in self._planned(first_step):
-            round_count = len(self._split(rows)) // self._replicas
-            yield StepInput(stream, round_count, self._replicas, float(self._durations[rows].sum()))
+        for _, pieces in self._planned(first_step):
+            rows = np.concatenate(pieces)
+            seconds = float(self._durations[rows].sum()) * self._recipe.augmentation.copies
+            mean_tokens = float(self._token_counts(self._texts[rows]).mean())
+            yield StepInput(stream, len(pieces) // self._replicas, self._replicas, seconds, mean_tokens)
 
-    def _planned(self, first_step: int) -> Iterator[tuple[int, np.ndarray]]:
-        first_epoch, done = divmod(first_step, self.plan.steps_per_epoch)
-        batches = itertools.chain.from_iterable(map(self.plan.batches, itertools.count(first_epoch)))
-        return enumerate(itertools.islice(batches, done, None), start=first_step)
+    def _token_counts(self, texts: np.ndarray) -> np.ndarray:
+        return np.fromiter((len(self._tokenizer.encode(text)) for text in texts), np.int64, len(texts))
 
-    def _split(self, rows: np.ndarray) -> list[np.ndarray]:
-        return split_batch(rows, self._durations[rows].max(), self._piece_seconds, self._replicas)
+    def _elements(self) -> np.ndarray:
+        samples = (self._durations * self._recipe.features.sample_rate).round().astype(np.int64)
+        return samples + self._token_counts(self._texts) * self._tokenizer.size
+
+    def _planned(self, first_step: int) -> Iterator[tuple[int, list[np.ndarray]]]:
+        """Each step's number, and the rows of its pieces."""
+        epoch, done = divmod(first_step, self.plan.steps_per_epoch)
+        later = itertools.chain.from_iterable(map(self.plan.steps, itertools.count(epoch + 1)))
+        for step, batches in enumerate(itertools.chain(self.plan.steps(epoch, done), later), first_step):
+            yield step, split_step(batches, self._durations, self._piece_seconds, self._replicas)
 
     @tf.autograph.experimental.do_not_convert
     def _load(self, rows: tf.Tensor, step: tf.Tensor) -> Batch:
         read = [tf.TensorSpec([None, None]), _LENGTHS, tf.TensorSpec([None, None], tf.int32), _LENGTHS]
         audio, sample_counts, tokens, token_lengths = _in_numpy(self._read, [rows, step], read)
-        features, lengths = extract(audio, sample_counts, self._recipe.features)
+        config = self._recipe.features
+        masks_first = MASK_STYLES[self._recipe.augmentation.mask_style].before_normalization
+        features, lengths = log_spectrogram(audio, sample_counts, config)
+        if not masks_first:
+            features = normalize(features, lengths, config, self._statistics)
         distorted = [tf.TensorSpec(features.shape), _LENGTHS]
         features, lengths = _in_numpy(self._distort, [features, lengths, rows, step], distorted)
+        if masks_first:
+            features = normalize(features, lengths, config, self._statistics)
         return Batch(features, lengths, tokens, token_lengths)
 
     def _read(self, rows: np.ndarray, step: int) -> tuple[np.ndarray, ...]:
-        audio = [self._samples(row, step) for row in rows]
-        tokens = [np.array(self._vocabulary.encode(self._texts[row]), np.int32) for row in rows]
+        """Audio and tokens with their lengths. Clean copies, where they are kept, follow the augmented."""
+        clean = [self._samples(row) for row in rows]
+        audio = [self._perturb(samples, row, step) for samples, row in zip(clean, rows, strict=True)]
+        tokens = [np.array(self._tokenizer.encode(self._texts[row]), np.int32) for row in rows]
+        if self._recipe.augmentation.keep_clean:
+            audio, tokens = audio + clean, tokens + tokens
         # An idle replica still has to join in the sums, so it gets one row of length zero.
-        return *pad(audio or [_NO_AUDIO]), *pad(tokens or [_NO_TOKENS])
+        return *pad(audio or [NO_AUDIO]), *pad(tokens or [_NO_TOKENS])
 
-    def _samples(self, row: int, step: int) -> np.ndarray:
+    def _samples(self, row: int) -> np.ndarray:
         try:
             samples = self._audio.read(row)
         except InputError as error:
             self.unreadable[int(row)] = str(error)
-            return _NO_AUDIO
+            return NO_AUDIO
         self.unreadable.pop(int(row), None)
-        random = self._random(step, row, SPEED_DRAWS)
-        return perturb_speed(samples, self._recipe.features.sample_rate, self._recipe.augmentation, random)
+        return samples
+
+    def _perturb(self, samples: np.ndarray, row: int, step: int) -> np.ndarray:
+        rate, config = self._recipe.features.sample_rate, self._recipe.augmentation
+        random, batch_random = self._random(step, row, WAVEFORM_DRAWS), self._random(step, 0, BATCH_DRAWS)
+        return perturb(samples, rate, config, self._noise, random, batch_random)
 
     def _distort(
         self, features: np.ndarray, lengths: np.ndarray, rows: np.ndarray, step: int
     ) -> tuple[np.ndarray, ...]:
         config = self._recipe.augmentation
-        distorted = [
-            distort(
-                padded[:length], self._durations[row], step, config, self._random(step, row, DISTORTION_DRAWS)
-            )
-            for padded, length, row in zip(features, lengths, rows, strict=False)
-        ]
-        return pad(distorted) if distorted else (features, lengths)
+        utterances = [padded[:length] for padded, length in zip(features, lengths, strict=True)]
+        for at, row in enumerate(rows):
+            random = self._random(step, row, SPECTROGRAM_DRAWS)
+            utterances[at] = distort(utterances[at], self._durations[row], step, config, random)
+        return pad(utterances)
 
     def _random(self, step: int, row: int, purpose: int) -> np.random.Generator:
         """Keyed on the utterance, so that its augmentation is the same however its batch is split."""

@@ -5,6 +5,8 @@ import numpy as np
 from deep_speech.audio.reading import read_audio
 from deep_speech.corpora.manifest import Manifest
 
+NO_AUDIO = np.zeros(0, np.float32)
+
 
 class AudioSpans:
     def __init__(self, manifest: Manifest, sample_rate: int) -> None:
