@@ -90,6 +90,9 @@ class Seq2SeqConfig(ModelConfig):
     def follows_espnet(self) -> bool:
         return self.conventions != "speechbrain"
 
+    def norm_epsilon(self, speechbrain: float) -> float:
+        return 1e-12 if self.follows_espnet else speechbrain
+
     def build(self, feature_size: int, classes: Classes, precision: str, seed: int | None) -> Model:
         from seq2seq.model import Seq2Seq
 
@@ -98,6 +101,11 @@ class Seq2SeqConfig(ModelConfig):
     def after(self, block: Convolution, size: Any) -> Any:
         """The size of an axis after one block of the front end; `size` may be an int or a tensor."""
         return (size - (block.kernel if self.follows_espnet else 1)) // block.stride + 1
+
+    def bands_after(self, block: Convolution, bands: int) -> int:
+        if bands < block.kernel:
+            raise InputError("There are too few bands for model.convolutions. Raise features.mel_bands.")
+        return self.after(block, bands)
 
     def encoded_frames(self, frames: int) -> int:
         if self.encoder == "crdnn":

@@ -66,3 +66,16 @@ def standardize(values: tf.Tensor, epsilon: float) -> tf.Tensor:
 
 def leaky_relu(values: tf.Tensor) -> tf.Tensor:
     return tf.nn.leaky_relu(values, LEAKY_SLOPE)
+
+
+def gelu(values: tf.Tensor) -> tf.Tensor:
+    return tf.nn.gelu(values)
+
+
+def swish(values: tf.Tensor) -> tf.Tensor:
+    return values * tf.sigmoid(values)
+
+
+def add(stream: tf.Tensor, branch: tf.Tensor) -> tf.Tensor:
+    """A residual connection. The stream stays in float32, whatever type its branches multiply in."""
+    return stream + tf.cast(branch, tf.float32)

@@ -40,3 +40,10 @@ class Noise:
             shape[:-1], self.next_seed(), 0, DROPOUT_PATTERNS, tf.int32, alg="philox"
         )
         return tf.gather(patterns, choices)
+
+    def layer_drop(self, inputs: tf.Tensor, outputs: tf.Tensor, rate: float, name: str) -> tf.Tensor:
+        """A layer's outputs or, for a whole step with probability `rate`, its inputs."""
+        if not (self.training and rate):
+            return outputs
+        draw = tf.random.stateless_uniform([], self.shared_seed(name), alg="philox")
+        return tf.where(draw < rate, inputs, outputs)
