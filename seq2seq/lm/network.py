@@ -8,20 +8,25 @@ import tensorflow as tf
 from deep_speech.core.model import Batch, Loss, StepContext
 from deep_speech.core.scorer import Scorer
 from deep_speech.core.tokenizer import Classes
-from seq2seq.layers.basic import Dense, Embedding
+from seq2seq.layers.basic import Dense
 from seq2seq.layers.module import Module, Scope
 from seq2seq.layers.noise import Noise
+from seq2seq.losses import smoothed_loss, teach
 
 
 class LmNetwork(Module, ABC):
     """Implements `core.model.LanguageModel`."""
 
-    embedding: Embedding
     classifier: Dense
 
     def __init__(self, scope: Scope, classes: Classes) -> None:
         super().__init__(scope)
-        self._start, self._end = classes.start, classes.end
+        self._classes = classes
+
+    @property
+    @abstractmethod
+    def token_table(self) -> keras.Variable:
+        """The embeddings [V, D]."""
 
     @abstractmethod
     def call(self, tokens: tf.Tensor, noise: Noise) -> tf.Tensor:
@@ -35,7 +40,7 @@ class LmNetwork(Module, ABC):
 
     @property
     def class_axes(self) -> dict[str, int]:
-        return {self.embedding.table.path: 0} | {weight.path: -1 for weight in self.classifier.weights}
+        return {self.token_table.path: 0} | {weight.path: -1 for weight in self.classifier.weights}
 
     @property
     def hidden_matrices(self) -> list[keras.Variable]:
@@ -47,9 +52,6 @@ class LmNetwork(Module, ABC):
 
     def surprise(self, tokens: tf.Tensor, lengths: tf.Tensor, noise: Noise) -> Loss:
         """The negative log-likelihood of sentences [B, U] in nats, and their tokens, the ends included."""
-        places = tf.shape(tokens)[1] + 1
-        targets = tf.where(tf.sequence_mask(lengths, places), tf.pad(tokens, [[0, 0], [0, 1]]), self._end)
-        inputs = tf.pad(targets[:, :-1], [[0, 0], [1, 0]], constant_values=self._start)
-        counted = tf.sequence_mask(lengths + tf.sign(lengths), places, tf.float32)
-        losses = tf.nn.sparse_softmax_cross_entropy_with_logits(targets, self(inputs, noise))
-        return Loss(tf.reduce_sum(losses * counted), tf.reduce_sum(counted))
+        teaching = teach(tokens, lengths, lengths > 0, self._classes)
+        total = smoothed_loss(self(teaching.inputs, noise), teaching, smoothing=0, as_divergence=False)
+        return Loss(total, tf.reduce_sum(teaching.mask))

@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 
+import keras
 import tensorflow as tf
 
 from deep_speech.core.scorer import Scored, Scorer, State
@@ -30,6 +31,10 @@ class RecurrentLm(LmNetwork):
         last = config.dense_size or config.rnn_size
         self.classifier = Dense(scope / "classifier", last, classes.size, start=fan_in_uniform)
         self._on_gpu = "GPU" in self.embedding.table.value.device
+
+    @property
+    def token_table(self) -> keras.Variable:
+        return self.embedding.table
 
     def call(self, tokens: tf.Tensor, noise: Noise) -> tf.Tensor:
         hidden = self.embedding(tf.transpose(tokens))  # [U, B, D]
