@@ -1,6 +1,7 @@
 """Score a model on a manifest.
 
-Writes ref.trn, hyp.trn and the alignments in wer_<manifest>.txt. The result is one line of JSON.
+Writes ref.trn, hyp.trn and the alignments in wer_<manifest>.txt. With --nbest it adds
+nbest_<manifest>.jsonl. The result is one line of JSON.
 
   deep-speech evaluate --model=runs/my-run --manifest=test.tsv --out=scores
 """
@@ -12,7 +13,7 @@ from pathlib import Path
 
 from absl import flags
 
-from deep_speech.commands.model_flags import define_decoding_flags, define_model_flag
+from deep_speech.commands.model_flags import define_decoding_flags, define_model_flag, read_model
 
 logger = logging.getLogger(__name__)
 
@@ -35,27 +36,43 @@ def run(values: flags.FlagValues, files: list[str]) -> int:
     from deep_speech.core.progress import progress_bar
     from deep_speech.corpora.audit import audit
     from deep_speech.corpora.manifest import read_manifests
-    from deep_speech.inference.evaluation import evaluate, evaluation_refusal, split_name, write_evaluation
-    from deep_speech.inference.loading import load
+    from deep_speech.inference import evaluation
+    from deep_speech.inference.loading import start_recognizer
+    from deep_speech.inference.transcripts import TRUNCATION
     from deep_speech.text.normalizers import get_normalizer
 
     if values.normalizer:
         get_normalizer(values.normalizer)
-    folder = find_model_folder(values.model).resolve()
+    stored, folder = read_model(values), find_model_folder(values.model).resolve()
     manifest, problems = audit(
         read_manifests([Path(path).expanduser() for path in values.manifest]), decode=True
     )
     if problems:
-        raise evaluation_refusal(problems)
-    split, model_name = split_name(manifest), (folder.parent if folder.name == BEST else folder).name
+        raise evaluation.evaluation_refusal(problems)
+    split, model_name = (
+        evaluation.split_name(manifest),
+        (folder.parent if folder.name == BEST else folder).name,
+    )
     out = Path(values.out).expanduser() if values.out else Path("evaluations", model_name, split)
     out.mkdir(parents=True, exist_ok=True)
 
-    recognizer = load(folder)
+    recognizer = start_recognizer(stored, folder)
     with progress_bar("Evaluating", 100, in_bytes=False) as show:
-        options = values.normalizer, values.beam_size, values.batch_size
-        scores = evaluate(recognizer, manifest, *options, lambda share: show(round(100 * share)))
-    report = write_evaluation(scores, manifest, out, split)
+        results = evaluation.decode_manifest(
+            recognizer,
+            manifest,
+            batch_size=values.batch_size,
+            nbest=values.nbest or 1,
+            on_progress=lambda share: show(round(100 * share)),
+        )
+    scores = evaluation.score_results(recognizer, manifest, results, values.normalizer)
+    report = evaluation.write_evaluation(scores, manifest, out, split)
+    if values.nbest:
+        logger.info("The n-best lists are in %s", evaluation.write_nbest(results, manifest, out, split))
+    if scores.truncated:
+        first = next(row for row, (best, *_) in zip(manifest["id"], results, strict=True) if best.truncated)
+        logger.warning(f"{first} {TRUNCATION}. So did {scores.truncated} of {scores.utterances} rows in all.")
     logger.info(f"WER {scores.wer:.2%}, CER {scores.cer:.2%}. The alignments are in {report}")
-    print(json.dumps(scores.summary() | {"seconds": round(time.monotonic() - started, 3)}))
+    seconds = round(time.monotonic() - started, 3)
+    print(json.dumps(scores.summary() | {"truncated": scores.truncated, "seconds": seconds}))
     return 0

@@ -1,8 +1,16 @@
 """The flags of the verbs that use a trained model."""
 
+from __future__ import annotations
+
+from typing import TYPE_CHECKING
+
 from absl import flags
 
+from deep_speech.core.errors import InputError
 from deep_speech.core.recipe import MAX_BEAM_SIZE
+
+if TYPE_CHECKING:
+    from deep_speech.inference.stored import StoredModel
 
 
 def define_model_flag(values: flags.FlagValues) -> None:
@@ -17,3 +25,23 @@ def define_decoding_flags(values: flags.FlagValues) -> None:
     )
     text = "The most utterances to run at once. It does not change the text."
     flags.DEFINE_integer("batch_size", None, text, lower_bound=1, flag_values=values)
+    text = "A language model in place of the model's own: our folder, or a SpeechBrain folder or hub name."
+    flags.DEFINE_string("lm", None, text, flag_values=values)
+    text = "search.key=value changes the model's search, such as search.lm_weight=0.5. It may be repeated."
+    flags.DEFINE_multi_string("set", [], text, flag_values=values)
+    text = "Also give up to this many different texts for each recording, with their scores."
+    flags.DEFINE_integer("nbest", None, text, lower_bound=1, flag_values=values)
+
+
+def read_model(values: flags.FlagValues) -> StoredModel:
+    """The model with the LM and the search that the flags ask for. TensorFlow does not start."""
+    from deep_speech.inference.loading import read_for_decoding
+    from deep_speech.training.options import parse_change
+
+    changes = {"search.beam_size": values.beam_size} if values.beam_size else {}
+    stored = read_for_decoding(values.model, values.lm, changes | dict(map(parse_change, values.set)))
+    if (values.nbest or 1) > (beam_size := stored.recipe.search.beam_size):
+        raise InputError(
+            f"A beam of {beam_size} cannot give --nbest={values.nbest} texts. Add --beam_size={values.nbest}."
+        )
+    return stored

@@ -18,12 +18,14 @@ from typing import TYPE_CHECKING
 from absl import flags
 
 from deep_speech.commands.cli import BAD_INPUT
-from deep_speech.commands.model_flags import define_decoding_flags, define_model_flag
+from deep_speech.commands.model_flags import define_decoding_flags, define_model_flag, read_model
 from deep_speech.core.errors import InputError
 from deep_speech.core.files import write_text
 
 if TYPE_CHECKING:
     import numpy as np
+
+    from deep_speech.inference.transcripts import Transcript
 
 logger = logging.getLogger(__name__)
 
@@ -43,14 +45,17 @@ def define_flags(values: flags.FlagValues) -> None:
 
 def run(values: flags.FlagValues, files: list[str]) -> int:
     from deep_speech.audio.reading import read_audio
-    from deep_speech.inference.loading import load
+    from deep_speech.inference.loading import start_recognizer
+    from deep_speech.inference.transcripts import TRUNCATION
 
     if not files:
         raise InputError("Name the audio files or folders to transcribe, after the flags.")
+    if values.nbest and values.format != "json":
+        raise InputError("Plain text has room for one text a file. Add --format=json to --nbest.")
     found = [item for name in files for item in _audio_in(Path(name).expanduser())]
     targets = _targets(found, Path(values.out).expanduser(), values.format) if values.out else {}
     is_one_file = len(files) == 1 and not Path(files[0]).expanduser().is_dir()
-    recognizer = load(values.model)
+    recognizer = start_recognizer(read_model(values), values.model)
     waiting: deque[Path] = deque()
     failures = []
 
@@ -65,18 +70,26 @@ def run(values: flags.FlagValues, files: list[str]) -> int:
                 waiting.append(path)
                 yield samples
 
-    for text in recognizer.transcribe_each(readable(), values.beam_size, values.batch_size):
+    results = recognizer.decode_each(readable(), batch_size=values.batch_size, nbest=values.nbest or 1)
+    for transcripts in results:
         path = waiting.popleft()
-        line = (
-            json.dumps({"file": str(path), "text": text}, ensure_ascii=False)
-            if values.format == "json"
-            else text
-        )
+        if transcripts[0].truncated:
+            logger.warning(f"{path} {TRUNCATION}.")
+        line = _json_line(path, transcripts, values.nbest) if values.format == "json" else transcripts[0].text
         if targets:
             write_text(targets[path], line + "\n")
         else:
             print(line if is_one_file or values.format == "json" else f"{path}\t{line}", flush=True)
     return BAD_INPUT if failures else 0
+
+
+def _json_line(path: Path, transcripts: list[Transcript], nbest: int | None) -> str:
+    fields: dict[str, object] = {"file": str(path), "text": transcripts[0].text}
+    if transcripts[0].truncated:
+        fields["truncated"] = True
+    if nbest:
+        fields["nbest"] = [transcript._asdict() for transcript in transcripts]
+    return json.dumps(fields, ensure_ascii=False)
 
 
 def _audio_in(path: Path) -> list[tuple[Path, Path]]:

@@ -1,52 +1,23 @@
-"""The model folder: a resolved recipe, its symbols and its weights, with nothing outside it."""
+"""The names in model and run folders, and their versioned JSON files."""
 
 import json
-from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Any, Self
+from typing import Any
 
 from deep_speech.core import settings
 from deep_speech.core.errors import InputError
 from deep_speech.core.files import write_text
-from deep_speech.core.recipe import Data, Recipe, Run
-from deep_speech.core.tensors import Arrays, read_tensors, write_tensors
+from deep_speech.core.recipe import Recipe
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 RECIPE, VOCABULARY, WEIGHTS = "recipe.json", "vocabulary.json", "weights.safetensors"
+PIECES, LM = "tokenizer.model", "lm"
 
 # A run folder, which stands for its best model wherever a model is asked for.
 RUN_FILE, BEST, CHECKPOINT, LOG = "run.json", "best", "checkpoint.safetensors", "log.jsonl"
 CURVES, SKIPPED, HELD_OUT, REPORTS = "tensorboard", "skipped.txt", "held_out", "evaluation"
-RUN_CONTENTS = (BEST, CHECKPOINT, LOG, CURVES, SKIPPED, HELD_OUT, REPORTS)
-
-
-@dataclass(frozen=True)
-class StoredModel:
-    recipe: Recipe
-    symbols: tuple[str, ...]
-    weights: Arrays
-    evaluation: dict[str, Any] | None = None  # its scores on the dev set of its run
-
-    @classmethod
-    def read(cls, location: Path | str) -> Self:
-        """Reads a model folder, or the best model of a run folder."""
-        folder = find_model_folder(location)
-        recipe = stored_recipe(folder)
-        symbols = read_versioned(folder / VOCABULARY, "symbols")["symbols"]
-        weights, notes = read_tensors(folder / WEIGHTS)
-        if notes.get("symbols") != symbols:
-            raise InputError(
-                f"{folder / VOCABULARY} is not the vocabulary that {WEIGHTS} was trained with. "
-                "Copy a model folder whole."
-            )
-        return cls(recipe, tuple(symbols), weights, notes.get("evaluation"))
-
-    def write(self, folder: Path) -> None:
-        write_versioned(folder / RECIPE, recipe=settings.to_plain(_without_local_details(self.recipe)))
-        write_versioned(folder / VOCABULARY, symbols=self.symbols)
-        write_tensors(
-            folder / WEIGHTS, self.weights, {"symbols": self.symbols, "evaluation": self.evaluation}
-        )
+TOKENIZER = "learned_tokenizer"
+RUN_CONTENTS = (BEST, CHECKPOINT, LOG, CURVES, SKIPPED, HELD_OUT, REPORTS, TOKENIZER)
 
 
 def find_model_folder(location: Path | str) -> Path:
@@ -75,7 +46,8 @@ def write_versioned(path: Path, **content: Any) -> None:
     )
 
 
-def read_versioned(path: Path, *keys: str) -> dict[str, Any]:
+def read_versioned(path: Path, *keys: str, **defaults: Any) -> dict[str, Any]:
+    """The values of `keys`, and of `defaults`, which are the keys that older versions lack."""
     try:
         content = json.loads(path.read_bytes())
         if content["format_version"] > FORMAT_VERSION:
@@ -83,12 +55,6 @@ def read_versioned(path: Path, *keys: str) -> dict[str, Any]:
                 f"{path} has format version {content['format_version']}, and this release reads up to "
                 f"{FORMAT_VERSION}. Upgrade deep-speech."
             )
-        return {key: content[key] for key in keys}
+        return {key: (defaults | content)[key] for key in (*keys, *defaults)}
     except (OSError, ValueError, KeyError, TypeError) as error:
         raise InputError(f"{path} is missing or damaged ({error}). Restore it from a copy.") from error
-
-
-def _without_local_details(recipe: Recipe) -> Recipe:
-    """People share model folders, so they name no path of the machine that trained them."""
-    run = Run(epochs=recipe.run.epochs, threads_per_op=recipe.run.threads_per_op)
-    return replace(recipe, data=Data(), run=run, tokens=replace(recipe.tokens, vocabulary_file=None))

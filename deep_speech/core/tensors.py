@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 import json
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
@@ -22,7 +23,8 @@ def write_tensors(path: Path, arrays: Arrays, notes: Mapping[str, Any] | None = 
     try:
         with replacing(path) as scratch:
             # Not `save_file`, whose file only its owner can read.
-            scratch.write_bytes(save(arrays, metadata={"notes": json.dumps(notes or {})}))
+            in_order = {name: np.asarray(array, order="C") for name, array in arrays.items()}
+            scratch.write_bytes(save(in_order, metadata={"notes": json.dumps(notes or {})}))
     except OSError as error:
         raise InputError(
             f"{path} could not be written: {error}. Any earlier version of it is intact. "
@@ -31,10 +33,24 @@ def write_tensors(path: Path, arrays: Arrays, notes: Mapping[str, Any] | None = 
 
 
 def read_tensors(path: Path) -> tuple[Arrays, dict[str, Any]]:
+    with _opened(path) as file:
+        return {name: file.get_tensor(name) for name in list(file.keys())}, _notes(file)
+
+
+def read_notes(path: Path) -> dict[str, Any]:
+    with _opened(path) as file:
+        return _notes(file)
+
+
+def _notes(file: Any) -> dict[str, Any]:
+    return json.loads((file.metadata() or {}).get("notes", "{}"))
+
+
+@contextmanager
+def _opened(path: Path) -> Iterator[Any]:
     try:
         with safe_open(path, framework="numpy") as file:
-            arrays = {name: file.get_tensor(name) for name in list(file.keys())}
-            return arrays, json.loads((file.metadata() or {}).get("notes", "{}"))
+            yield file
     except (SafetensorError, OSError, ValueError, TypeError) as error:
         raise InputError(f"{path} cannot be read: {error}. Restore it from a copy.") from error
 

@@ -14,8 +14,8 @@ from deep_speech.core.errors import InputError
 from deep_speech.core.recipe import Batching
 from deep_speech.corpora.audit import audit, describe_problems
 from deep_speech.corpora.manifest import Manifest, default_id, from_table, make_manifest
-from deep_speech.corpora.tables import TABLE_SUFFIXES, NoHeaderError, Table, read_table
 from deep_speech.text.files import read_text
+from deep_speech.text.tables import TABLE_SUFFIXES, NoHeaderError, Table, read_table
 
 logger = logging.getLogger(__name__)
 

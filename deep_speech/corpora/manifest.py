@@ -23,7 +23,7 @@ import pandas as pd
 
 from deep_speech.core.errors import InputError
 from deep_speech.core.files import replacing
-from deep_speech.corpora.tables import TABLE_SUFFIXES, TIMES, Table, quote_cell, read_table
+from deep_speech.text.tables import TABLE_SUFFIXES, TIMES, Table, quote_cell, read_table
 
 Manifest: TypeAlias = pd.DataFrame
 

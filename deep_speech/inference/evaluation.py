@@ -2,17 +2,23 @@
 
 from __future__ import annotations
 
+import json
 from collections.abc import Callable
+from dataclasses import replace
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 from deep_speech.core.errors import InputError
 from deep_speech.core.files import write_text
+from deep_speech.core.recipe import Search
 from deep_speech.corpora.audit import Problem, describe_problems
 from deep_speech.corpora.manifest import Manifest
+from deep_speech.inference.transcripts import Transcript
 from deep_speech.pipeline.utterances import AudioSpans
-from deep_speech.scoring.rates import Scores, score_texts
+from deep_speech.scoring.rates import Scores, score_texts, with_tokens
 from deep_speech.scoring.report import format_report, report_paths, write_reports
+from deep_speech.text.tokenizers import split_tokens
 
 if TYPE_CHECKING:
     from deep_speech.inference.recognizer import Recognizer
@@ -31,11 +37,23 @@ def evaluate(
     recognizer: Recognizer,
     manifest: Manifest,
     normalizer: str | None = None,
-    beam_size: int | None = None,
+    search: Search | None = None,
     batch_size: int | None = None,
     on_progress: Callable[[float], None] = lambda share_done: None,
 ) -> Scores:
     """Scores every row of an audited manifest, however long or unalignable."""
+    results = decode_manifest(recognizer, manifest, search, batch_size, on_progress=on_progress)
+    return score_results(recognizer, manifest, results, normalizer)
+
+
+def decode_manifest(
+    recognizer: Recognizer,
+    manifest: Manifest,
+    search: Search | None = None,
+    batch_size: int | None = None,
+    nbest: int = 1,
+    on_progress: Callable[[float], None] = lambda share_done: None,
+) -> list[list[Transcript]]:
     audio = AudioSpans(manifest, recognizer.sample_rate)
     rows = manifest["duration"].to_numpy().argsort(kind="stable")  # like lengths waste no padding
     done, total = 0.0, max(manifest["duration"].sum(), 1e-9)
@@ -45,12 +63,28 @@ def evaluate(
         done += seconds
         on_progress(done / total)
 
-    hypotheses = [""] * len(rows)
-    texts = recognizer.transcribe_each(map(audio.read, rows), beam_size, batch_size, on_batch)
-    for row, text in zip(rows, texts, strict=True):
-        hypotheses[row] = text
+    results = list(recognizer.decode_each(map(audio.read, rows), search, batch_size, nbest, on_batch))
+    return [results[place] for place in rows.argsort()]
+
+
+def score_results(
+    recognizer: Recognizer, manifest: Manifest, results: list[list[Transcript]], normalizer: str | None
+) -> Scores:
     normalizer = normalizer or recognizer.recipe.tokens.normalizer
-    return score_texts(manifest["transcript"].tolist(), hypotheses, normalizer, manifest["id"].tolist())
+    best = [transcripts[0] for transcripts in results]
+    texts = [transcript.text for transcript in best]
+    scores = score_texts(manifest["transcript"].tolist(), texts, normalizer, manifest["id"].tolist())
+    scores = with_tokens(scores, partial(split_tokens, recognizer.tokenizer))
+    return replace(scores, truncated=sum(transcript.truncated for transcript in best))
+
+
+def write_nbest(results: list[list[Transcript]], manifest: Manifest, folder: Path, name: str) -> Path:
+    lines = (
+        json.dumps({"id": row, "nbest": [each._asdict() for each in transcripts]}, ensure_ascii=False) + "\n"
+        for row, transcripts in zip(manifest["id"], results, strict=True)
+    )
+    write_text(path := folder / f"nbest_{name}.jsonl", "".join(lines))
+    return path
 
 
 def write_evaluation(scores: Scores, manifest: Manifest, folder: Path, name: str) -> Path:

@@ -5,8 +5,9 @@ import tempfile
 from pathlib import Path
 
 from deep_speech.core.errors import InputError
-from deep_speech.core.folder import RUN_CONTENTS, StoredModel, read_versioned, write_versioned
+from deep_speech.core.folder import RUN_CONTENTS, read_versioned, write_versioned
 from deep_speech.inference.loading import load
+from deep_speech.inference.stored import StoredModel
 
 CONTENTS = "export.json"  # lists what an export wrote, which is all that a later one may replace
 

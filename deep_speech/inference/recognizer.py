@@ -1,8 +1,10 @@
 """A trained model that turns audio into text."""
 
+import logging
 import os
 from collections.abc import Callable, Iterable, Iterator
-from typing import Self
+from functools import cached_property
+from typing import Self, cast
 
 import numpy as np
 import tensorflow as tf
@@ -10,16 +12,23 @@ import tensorflow as tf
 from deep_speech.audio.features import extract
 from deep_speech.audio.pauses import cut_at_pauses
 from deep_speech.audio.reading import from_array, read_audio
-from deep_speech.core.folder import StoredModel
-from deep_speech.core.recipe import Batching, Recipe
+from deep_speech.audio.statistics import Statistics
+from deep_speech.core.model import LanguageModel, Trainable
+from deep_speech.core.recipe import Batching, Recipe, Search
 from deep_speech.core.settings import changed
 from deep_speech.core.tensors import Arrays, assign_all
+from deep_speech.core.tokenizer import Tokenizer
+from deep_speech.inference.stored import StoredModel
+from deep_speech.inference.transcripts import TRUNCATION, Transcript, distinct, joined
 from deep_speech.pipeline.padding import pad
 from deep_speech.pipeline.plan import BatchPlan
-from deep_speech.text.vocabulary import Vocabulary
+
+logger = logging.getLogger(__name__)
 
 DEFAULT_BATCH_SIZE = 32
 BATCH_SECONDS = 200
+# A search's caches and CTC scores grow with audio times beam, so wider beams than this get smaller batches.
+FULL_BATCH_BEAM = 10
 # Audio is held this far ahead, so that it can be sorted into batches with little padding.
 WINDOW_SECONDS = 1800
 
@@ -27,24 +36,36 @@ WINDOW_SECONDS = 1800
 class Recognizer:
     """Always computes in float32, so that a text does not depend on its batch or on the processor."""
 
-    def __init__(self, recipe: Recipe, vocabulary: Vocabulary) -> None:
-        self.recipe, self.vocabulary = recipe, vocabulary
+    def __init__(
+        self,
+        recipe: Recipe,
+        tokenizer: Tokenizer,
+        statistics: Statistics | None = None,
+        lm: StoredModel | None = None,
+    ) -> None:
+        self.recipe, self.tokenizer, self._statistics, self._stored_lm = recipe, tokenizer, statistics, lm
         self.sample_rate = recipe.features.sample_rate
-        self.model = recipe.model.build(recipe.features.size, vocabulary, "float32", seed=None)
-        self.features = tf.function(
-            lambda audio, counts: extract(audio, counts, recipe.features),
-            [tf.TensorSpec([None, None]), tf.TensorSpec([None], tf.int32)],
-            autograph=False,
-        )
+        self.model = recipe.model.build(recipe.features.size, tokenizer, "float32", seed=None)
+        signature = [tf.TensorSpec([None, None]), tf.TensorSpec([None], tf.int32)]
+        self.features = tf.function(self._features, signature, autograph=False)
 
     @classmethod
     def from_stored(cls, stored: StoredModel, source: str | os.PathLike) -> Self:
-        recognizer = cls(stored.recipe, Vocabulary(stored.symbols))
+        recognizer = cls(stored.recipe, stored.tokenizer, stored.statistics, stored.lm)
         recognizer.set_weights(stored.weights, os.fspath(source))
         return recognizer
 
     def set_weights(self, weights: Arrays, source: str) -> None:
-        assign_all({weight.path: weight for weight in self.model.weights}, weights, source)
+        _assign(self.model, weights, source)
+
+    @cached_property
+    def lm(self) -> LanguageModel | None:
+        """Built when a search first gives it weight, which validation may never do."""
+        if (stored := self._stored_lm) is None:
+            return None
+        lm = stored.recipe.model.build(stored.recipe.features.size, stored.tokenizer, "float32", seed=None)
+        _assign(lm, stored.weights, f"the language model {stored.recipe.name}")
+        return cast(LanguageModel, lm)
 
     def transcribe(
         self,
@@ -60,31 +81,64 @@ class Recognizer:
         return next(self.transcribe_each([samples], beam_size))
 
     def transcribe_each(
+        self, recordings: Iterable[np.ndarray], beam_size: int | None = None, batch_size: int | None = None
+    ) -> Iterator[str]:
+        """The text of each recording, in order. They are mono float32 samples at the model's rate."""
+        recipe = self.recipe if beam_size is None else changed(self.recipe, {"search.beam_size": beam_size})
+        for (best,) in self.decode_each(recordings, recipe.search, batch_size):
+            if best.truncated:
+                logger.warning(f"A recording {TRUNCATION}.")
+            yield best.text
+
+    def decode_each(
         self,
         recordings: Iterable[np.ndarray],
-        beam_size: int | None = None,
+        search: Search | None = None,
         batch_size: int | None = None,
+        nbest: int = 1,
         on_batch: Callable[[float], None] = lambda seconds: None,
-    ) -> Iterator[str]:
-        """The text of each recording, in order. They are mono float32 samples at the model's rate.
+    ) -> Iterator[list[Transcript]]:
+        """For each recording from one to `nbest` different texts, the best first.
 
         `on_batch` is told the seconds of audio in each batch, once it is decoded.
         """
-        recipe = self.recipe if beam_size is None else changed(self.recipe, {"search.beam_size": beam_size})
-        batching = Batching(size=batch_size or DEFAULT_BATCH_SIZE, seconds=BATCH_SECONDS)
+        search = search or self.recipe.search
+        share = min(1, FULL_BATCH_BEAM / search.beam_size)
+        size = batch_size or max(1, int(share * DEFAULT_BATCH_SIZE))
+        batching = Batching(size=size, seconds=share * BATCH_SECONDS)
         for window in self._windows(recordings):
             parts = [part for recording in window for part in recording]
-            texts = [""] * len(parts)
+            results: dict[int, list[Transcript]] = {}
             durations = np.array([len(part) for part in parts]) / self.sample_rate
             for rows in BatchPlan(durations, batching, seed=0).batches(epoch=0):
-                features, lengths = self.features(*pad([parts[row] for row in rows]))
-                hypotheses = self.model.hypotheses(features, lengths, recipe.search)
-                for row, (best, *_) in zip(rows, hypotheses, strict=True):
-                    texts[row] = self.vocabulary.decode(best.tokens)
+                results.update(
+                    zip(rows, self._decode([parts[row] for row in rows], search, nbest), strict=True)
+                )
                 on_batch(durations[rows].sum())
-            in_order = iter(texts)
+            in_order = (results[row] for row in range(len(parts)))
             for recording in window:
-                yield " ".join(word for _ in recording for word in next(in_order).split())
+                yield joined([next(in_order) for _ in recording], nbest)
+
+    def _features(self, audio: tf.Tensor, counts: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor]:
+        """Features [B, T, F], and lengths [B] that are zero where there is nothing to recognise."""
+        config = self.recipe.features
+        features, lengths = extract(audio, counts, config, self._statistics)
+        # Centred windows make frames of any scrap, in which a decoder would hear words.
+        return features, tf.where(counts >= config.window + config.stride, lengths, 0)
+
+    def _decode(self, parts: list[np.ndarray], search: Search, nbest: int) -> list[list[Transcript]]:
+        features, lengths = self.features(*pad(parts))
+        results = [[Transcript("")] for _ in parts]
+        if (heard := np.flatnonzero(lengths)).size:
+            lm = self.lm if search.lm_weight else None
+            found = self.model.hypotheses(tf.gather(features, heard), tf.gather(lengths, heard), search, lm)
+            for row, hypotheses in zip(heard, found, strict=True):
+                transcripts = (
+                    Transcript(" ".join(self.tokenizer.decode(tokens).split()), score, truncated)
+                    for tokens, score, truncated in hypotheses
+                )
+                results[row] = distinct(transcripts, nbest)
+        return results
 
     def _windows(self, recordings: Iterable[np.ndarray]) -> Iterator[list[list[np.ndarray]]]:
         window, samples = [], 0
@@ -96,3 +150,7 @@ class Recognizer:
                 window, samples = [], 0
         if window:
             yield window
+
+
+def _assign(model: Trainable, weights: Arrays, source: str) -> None:
+    assign_all({weight.path: weight for weight in model.weights}, weights, source)

@@ -1,7 +1,7 @@
 """Word and character error rates over a set of utterances."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
 
 from rapidfuzz.distance import Levenshtein
 
@@ -35,6 +35,8 @@ class Scores:
     # sclite's alignment of each utterance, where the counts come from it. Otherwise empty.
     word_steps: tuple[str, ...] = ()
     character_steps: tuple[str, ...] = ()
+    token_steps: tuple[str, ...] = ()
+    truncated: int = 0  # hypotheses that met the search's length limit
 
     @property
     def utterances(self) -> int:
@@ -118,6 +120,14 @@ def score_texts(
         word_steps=tuple(word_steps),
         character_steps=tuple(character_steps),
     )
+
+
+def with_tokens(scores: Scores, split: Callable[[str], Sequence[str]]) -> Scores:
+    """Adds an alignment of tokens to scores that follow sclite. The words are cleaned before the split."""
+    if not scores.word_steps:
+        return scores
+    steps = map(align_weighted, map(split, scores.references), map(split, scores.hypotheses))
+    return replace(scores, token_steps=tuple(steps))
 
 
 def wer(refs: str | Sequence[str], hyps: str | Sequence[str | None], normalizer: str = "basic") -> float:

@@ -42,6 +42,9 @@ def write_reports(scores: Scores, folder: Path, split: str) -> None:
         words, characters = table_paths(folder, split)
         write_text(words, format_speaker_table(scores.ids, scores.word_steps, "Words"))
         write_text(characters, format_speaker_table(scores.ids, scores.character_steps, "Characters"))
+    if scores.token_steps:
+        table = format_speaker_table(scores.ids, scores.token_steps, "Tokens")
+        write_text(folder / f"sclite_ter_{split}.txt", table)
 
 
 def format_report(scores: Scores) -> str:

@@ -82,7 +82,7 @@ def _kaldi_entries(lines: list[tuple[int, str]]) -> Iterator[_Entry]:
 def _manifest_entries(path: Path) -> Iterable[_Entry]:
     # Importing pandas takes longer than scoring a test set, so only manifests pay for it.
     from deep_speech.corpora.manifest import read_manifests
-    from deep_speech.corpora.tables import NoHeaderError
+    from deep_speech.text.tables import NoHeaderError
 
     try:
         manifest = read_manifests([path])

@@ -1,5 +1,8 @@
 """Reading the text files that people bring."""
 
+import codecs
+from collections.abc import Generator
+from contextlib import suppress
 from pathlib import Path
 
 import charset_normalizer
@@ -7,6 +10,8 @@ import charset_normalizer
 from deep_speech.core.errors import InputError
 
 MAX_TEXT_BYTES = 4 << 30
+MAX_LINE_CHARACTERS = 1 << 20
+ENCODINGS = ["utf_8", "utf_16", "cp1252"]
 
 
 def read_text(path: Path) -> str:
@@ -16,12 +21,47 @@ def read_text(path: Path) -> str:
             raise InputError(f"{path} is over the limit of {MAX_TEXT_BYTES >> 30} GiB for text. Split it.")
         content = path.read_bytes()
     except OSError as error:
-        raise InputError(f"{path} cannot be read: {error.strerror}. Check the path.") from error
+        raise _unreadable(path, error) from error
     # Alphabets and paths look like noise to the library's prose statistics, so it gets next to no
     # sample of them and decides by what decodes.
     match = charset_normalizer.from_bytes(
-        content, cp_isolation=["utf_8", "utf_16", "cp1252"], steps=1, chunk_size=1, threshold=float("inf")
+        content, cp_isolation=ENCODINGS, steps=1, chunk_size=1, threshold=float("inf")
     ).best()
     if match is None or "\0" in str(match):
-        raise InputError(f"{path} is not text in UTF-8, UTF-16 or cp1252. Save it as plain UTF-8 text.")
+        raise _not_text(path)
     return str(match).replace("\ufeff", "").replace("\r\n", "\n").replace("\r", "\n")
+
+
+def stream_lines(path: Path) -> Generator[str, None, None]:
+    """The lines of `read_text`, for a file of any size."""
+    if path.is_fifo():
+        raise InputError(f"{path} is a pipe, and the text is read twice. Save it to a file.")
+    try:
+        with path.open(encoding=_encoding(path)) as file:
+            for row, line in enumerate(iter(lambda: file.readline(MAX_LINE_CHARACTERS), ""), start=1):
+                if len(line) == MAX_LINE_CHARACTERS:
+                    raise InputError(
+                        f"{path}, row {row} reaches the limit of {MAX_LINE_CHARACTERS:,} characters. "
+                        "Put one sentence on each line."
+                    )
+                yield line.removesuffix("\n").replace("\ufeff", "")
+    except OSError as error:
+        raise _unreadable(path, error) from error
+
+
+def _encoding(path: Path) -> str:
+    """The first that decodes the whole file. charset-normalizer would need all of it in memory."""
+    for encoding in ENCODINGS:
+        with path.open("rb") as file, suppress(UnicodeError):
+            blocks = codecs.iterdecode(iter(lambda: file.read(1 << 20), b""), encoding)
+            if not any("\0" in block for block in blocks):
+                return encoding
+    raise _not_text(path)
+
+
+def _unreadable(path: Path, error: OSError) -> InputError:
+    return InputError(f"{path} cannot be read: {error.strerror}. Check the path.")
+
+
+def _not_text(path: Path) -> InputError:
+    return InputError(f"{path} is not text in UTF-8, UTF-16 or cp1252. Save it as plain UTF-8 text.")

@@ -1,4 +1,4 @@
-"""The characters that a CTC model can emit, and the blank that follows them."""
+"""The tokenizer whose tokens are single characters."""
 
 import string
 import unicodedata
@@ -9,16 +9,23 @@ from pathlib import Path
 from typing import Self
 
 from deep_speech.core.errors import InputError
+from deep_speech.core.recipe.tokens import Layout
 from deep_speech.text.files import read_text
+from deep_speech.text.layouts import special_ids, with_specials
 
 BLANK_STAND_IN = "-"
 
 
 @dataclass(frozen=True)
 class Vocabulary:
-    """Single characters, numbered in order. The blank is the last class and has no character."""
+    """Single characters, numbered in order.
+
+    In the shared layout one class follows them, with no symbol, as the blank, the start and the end.
+    In the others the special classes are among `symbols`, under names of several characters.
+    """
 
     symbols: tuple[str, ...]
+    layout: Layout = "shared"
 
     @classmethod
     def english(cls) -> Self:
@@ -58,16 +65,29 @@ class Vocabulary:
             raise InputError(f"{path} lists no symbols. Put one character on each line.")
         return cls(symbols)
 
-    @property
-    def blank(self) -> int:
-        return len(self.symbols)
-
-    # A decoder never needs the blank, so that class also starts and ends its sequences.
-    start = end = blank
+    def laid_out(self, layout: Layout) -> Self:
+        characters = tuple(symbol for symbol in self.symbols if len(symbol) == 1)
+        return type(self)(characters if layout == "shared" else with_specials(layout, characters), layout)
 
     @property
     def size(self) -> int:
-        return len(self.symbols) + 1
+        return len(self.symbols) + (self.layout == "shared")
+
+    @property
+    def blank(self) -> int:
+        return self._specials[0]
+
+    @property
+    def start(self) -> int:
+        return self._specials[1]
+
+    @property
+    def end(self) -> int:
+        return self._specials[2]
+
+    @cached_property
+    def _specials(self) -> tuple[int, ...]:
+        return (len(self.symbols),) * 3 if self.layout == "shared" else special_ids(self.layout, self.size)
 
     @cached_property
     def _ids(self) -> dict[str, int]:
@@ -80,8 +100,9 @@ class Vocabulary:
             raise InputError(f"The vocabulary lacks {name_characters(self.unknown(text))}.") from None
 
     def decode(self, ids: Iterable[int]) -> str:
-        """The text of a label sequence. Blanks give no text; repeats are not merged."""
-        return "".join(self.symbols[index] for index in ids if index != self.blank)
+        """The text of a label sequence. Special classes give no text; repeats are not merged."""
+        symbols = (self.symbols[index] for index in ids if index != self.blank)
+        return "".join(symbol for symbol in symbols if len(symbol) == 1)
 
     def unknown(self, text: str) -> list[str]:
         """The distinct characters of `text` that cannot be encoded, in order of appearance."""

@@ -5,19 +5,27 @@ import logging
 import math
 import os
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
+from typing import Self
 
 from deep_speech.audio.framing import frame_count
 from deep_speech.core.errors import InputError
+from deep_speech.core.folder import BEST, CHECKPOINT, TOKENIZER, VOCABULARY, WEIGHTS
 from deep_speech.core.recipe import Data, Recipe
+from deep_speech.core.tokenizer import Tokenizer
 from deep_speech.corpora.audit import Problem, audit, describe_problems, overlap
 from deep_speech.corpora.demo import demo_manifests
 from deep_speech.corpora.holdout import hold_out
 from deep_speech.corpora.manifest import Manifest, locate, read_manifests
 from deep_speech.inference.evaluation import evaluation_refusal
+from deep_speech.inference.stored import StoredModel
+from deep_speech.inference.tokenizer_files import load_tokenizer, save_tokenizer
 from deep_speech.text.normalizers import get_normalizer
-from deep_speech.text.vocabulary import Vocabulary, name_characters
+from deep_speech.text.subwords import Subwords
+from deep_speech.text.tokenizers import identity
+from deep_speech.text.vocabulary import name_characters
+from deep_speech.training.tokens import choose_tokenizer, given_parts
 
 logger = logging.getLogger(__name__)
 
@@ -29,13 +37,17 @@ SAMPLED_FILES, SAMPLED_BYTES = 256, 4096
 class Corpus:
     train: Manifest  # usable rows in id order, with a column `text` of normalised transcripts
     dev: Manifest
-    vocabulary: Vocabulary
+    tokenizer: Tokenizer
     skipped: list[Problem]
     is_held_out: bool
+    lm: StoredModel | None = None
+    is_tokenizer_learned: bool = False  # by SentencePiece, from these transcripts
 
     def fingerprint(self) -> str:
         """Tells other data apart, even under the same manifest, and survives a move or a reordering."""
-        digest = hashlib.sha256(repr(self.vocabulary.symbols).encode())
+        # A learned tokenizer follows from the transcripts, and `settled_in` keeps it from changing.
+        digest = hashlib.sha256(b"" if self.is_tokenizer_learned else identity(self.tokenizer))
+        digest.update(self.lm.digest.encode() if self.lm else b"")
         for manifest in (self.train, self.dev.sort_values("id")):
             for column in ("id", "transcript"):
                 digest.update("\n".join([*manifest[column].tolist(), ""]).encode())
@@ -48,9 +60,21 @@ class Corpus:
                     digest.update(file.read(SAMPLED_BYTES))
         return digest.hexdigest()
 
+    def settled_in(self, run: Path) -> Self:
+        """With the tokenizer that the run began with, which another SentencePiece might not learn again."""
+        if not self.is_tokenizer_learned:
+            return self
+        if (run / CHECKPOINT).exists() or (run / BEST / WEIGHTS).exists():
+            kept = run / BEST if (run / BEST / VOCABULARY).exists() else run / TOKENIZER
+            return replace(self, tokenizer=load_tokenizer(kept))
+        save_tokenizer(self.tokenizer, run / TOKENIZER)
+        return self
 
-def prepare_corpus(recipe: Recipe, inherited_symbols: tuple[str, ...] = ()) -> Corpus:
+
+def prepare_corpus(recipe: Recipe, start: StoredModel | None = None) -> Corpus:
+    """`start` is the model of --init_from."""
     train_paths, dev_paths = _find_manifests(recipe.data)
+    given, lm = given_parts(recipe)
     train, dev = read_manifests(train_paths), read_manifests(dev_paths) if dev_paths else None
     train, skipped = audit(train)
     train = train.assign(text=train["transcript"].map(get_normalizer(recipe.tokens.normalizer)))
@@ -72,10 +96,11 @@ def prepare_corpus(recipe: Recipe, inherited_symbols: tuple[str, ...] = ()) -> C
     else:
         train, dev, skipped = _hold_out(train, skipped, recipe.seed)
 
-    vocabulary = _choose_vocabulary(
-        recipe, train.dropna(subset="duration")["text"].tolist(), inherited_symbols
-    )
-    unfit = list(_unfit_rows(train, vocabulary, recipe))
+    texts = train.dropna(subset="duration")["text"].tolist()
+    if not texts:
+        check_skipped_share(skipped, len(skipped))
+    tokenizer, is_learned = (given, False) if given else choose_tokenizer(recipe, texts, start)
+    unfit = list(_unfit_rows(train, tokenizer, recipe))
     usable = train.drop(index=[problem.index for problem in unfit]).dropna(subset="duration")
     skipped = sorted(skipped + unfit, key=lambda problem: problem.index)
     check_skipped_share(skipped, len(skipped) + len(usable) + (0 if dev_paths else len(dev)))
@@ -83,8 +108,10 @@ def prepare_corpus(recipe: Recipe, inherited_symbols: tuple[str, ...] = ()) -> C
         logger.warning(
             f"Skipping {len(skipped)} unusable training rows:\n{describe_problems(skipped, limit=5)}"
         )
-    _check_references(dev, vocabulary, recipe)
-    return Corpus(usable.sort_values("id", ignore_index=True), dev, vocabulary, skipped, not dev_paths)
+    _check_references(dev, tokenizer, recipe)
+    return Corpus(
+        usable.sort_values("id", ignore_index=True), dev, tokenizer, skipped, not dev_paths, lm, is_learned
+    )
 
 
 def check_skipped_share(skipped: list[Problem], rows: int) -> None:
@@ -130,44 +157,36 @@ def _hold_out(rows: Manifest, skipped: list[Problem], seed: int) -> tuple[Manife
     return train, dev.dropna(subset="duration").reset_index(drop=True), skipped + problems
 
 
-def _choose_vocabulary(recipe: Recipe, texts: list[str], inherited: tuple[str, ...]) -> Vocabulary:
-    if recipe.tokens.vocabulary_file:
-        return Vocabulary.from_file(Path(recipe.tokens.vocabulary_file).expanduser())
-    if recipe.tokens.alphabet == "data":
-        return Vocabulary.from_texts([*texts, *inherited])
-    return Vocabulary(inherited) if inherited else Vocabulary.english()
-
-
-def _unfit_rows(train: Manifest, vocabulary: Vocabulary, recipe: Recipe) -> Iterator[Problem]:
+def _unfit_rows(train: Manifest, tokenizer: Tokenizer, recipe: Recipe) -> Iterator[Problem]:
     readable = train.dropna(subset="duration")
     samples = (readable["duration"].to_numpy() * recipe.features.sample_rate).round().astype(int)
     limit = recipe.batching.max_utterance_seconds
+    mend = "take the alphabet from the data with --set=tokens.alphabet=data and no --vocabulary_file"
+    if isinstance(tokenizer, Subwords) or recipe.data.tokenizer or recipe.data.lm:
+        mend = "give --tokenizer one that `train_tokenizer` made from this text"
     for row, frames in zip(
         readable.itertuples(), frame_count(samples, recipe.features).tolist(), strict=True
     ):
-        if unknown := vocabulary.unknown(row.text):
-            reason = (
-                f"the vocabulary lacks {name_characters(unknown)}. Spell the text out, or take the "
-                "alphabet from the data with --set=tokens.alphabet=data and no --vocabulary_file."
-            )
+        if unknown := tokenizer.unknown(row.text):
+            reason = f"the vocabulary lacks {name_characters(unknown)}. Spell the text out, or {mend}."
             yield Problem(row.Index, locate(row), reason, "transcript")
         elif row.duration > limit:
             reason = (
                 f"it lasts {row.duration:.0f} s. Cut it, or raise batching.max_utterance_seconds ({limit:g})."
             )
             yield Problem(row.Index, locate(row), reason, "length")
-        elif why := recipe.model.why_untrainable(frames, vocabulary.encode(row.text)):
+        elif why := recipe.model.why_untrainable(frames, tokenizer.encode(row.text)):
             yield Problem(row.Index, locate(row), f"{why}.", "length")
 
 
-def _check_references(dev: Manifest, vocabulary: Vocabulary, recipe: Recipe) -> None:
+def _check_references(dev: Manifest, tokenizer: Tokenizer, recipe: Recipe) -> None:
     texts = dev["transcript"].map(get_normalizer(recipe.tokens.normalizer)).tolist()
     if not any(texts):
         raise InputError("The dev set has no words to score. Give its rows their transcripts.")
     problems = [
         Problem(row.Index, locate(row), f"the vocabulary lacks {name_characters(unknown)}.", "transcript")
         for row, text in zip(dev.itertuples(), texts, strict=True)
-        if (unknown := vocabulary.unknown(text))
+        if (unknown := tokenizer.unknown(text))
     ]
     if problems:
         logger.warning(

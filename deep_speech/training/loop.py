@@ -10,11 +10,11 @@ from pathlib import Path
 import tensorflow as tf
 
 from deep_speech.core.errors import InputError
-from deep_speech.core.folder import StoredModel
 from deep_speech.core.recipe import Recipe
 from deep_speech.core.tensors import values_of
 from deep_speech.corpora.audit import Problem
 from deep_speech.corpora.manifest import locate
+from deep_speech.inference.stored import StoredModel
 from deep_speech.pipeline.dataset import StepInput, TrainingData
 from deep_speech.training import run_folder
 from deep_speech.training.checkpoint import Progress, restore_checkpoint, save_checkpoint
@@ -46,7 +46,7 @@ class Trainer:
         started: float,
     ) -> None:
         self.recipe, self.corpus, self.devices, self.folder = recipe, corpus, devices, folder
-        vocabulary = corpus.vocabulary
+        vocabulary = corpus.tokenizer
         with devices.strategy.scope():
             model = recipe.model.build(recipe.features.size, vocabulary, devices.precision, recipe.seed)
         if start:

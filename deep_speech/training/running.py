@@ -46,12 +46,13 @@ def train(recipe: Recipe, started: float, listeners: Sequence[Listener] = ()) ->
         logger.warning(f"The WER threshold is a fraction, so {threshold:g} means {threshold:.0%}.")
     export_dir = Path(recipe.run.export_dir).expanduser() if recipe.run.export_dir else None
     start = read_start(recipe)
-    corpus = prepare_corpus(recipe, start.symbols if start else ())
+    corpus = prepare_corpus(recipe, start)
     identity = run_folder.Identity(recipe, corpus.fingerprint(), weights_digest(start) if start else None)
     if export_dir:
         sources = [Path(recipe.data.init_from).expanduser()] if recipe.data.init_from else []
         check_destination(export_dir, identity.folder(), *sources)
     with run_folder.claimed(identity) as folder:
+        corpus = corpus.settled_in(folder)
         if corpus.is_held_out:
             run_folder.save_split(folder, corpus)
             logger.info("The split is saved in %s", folder / HELD_OUT)

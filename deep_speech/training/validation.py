@@ -6,11 +6,12 @@ from typing import Any
 
 import tensorflow as tf
 
-from deep_speech.core.folder import BEST, REPORTS, WEIGHTS, StoredModel
+from deep_speech.core.folder import BEST, REPORTS, WEIGHTS
 from deep_speech.core.recipe import Recipe
 from deep_speech.core.tensors import Arrays
 from deep_speech.inference.evaluation import evaluate, split_name, write_evaluation
 from deep_speech.inference.recognizer import Recognizer
+from deep_speech.inference.stored import StoredModel
 from deep_speech.scoring.rates import Scores
 from deep_speech.training.corpus import Corpus
 
@@ -21,7 +22,7 @@ class Validator:
     def __init__(self, recipe: Recipe, corpus: Corpus, folder: Path, device: str) -> None:
         self._recipe, self._corpus, self._folder, self._device = recipe, corpus, folder, device
         with tf.device(device):
-            self._recognizer = Recognizer(recipe, corpus.vocabulary)
+            self._recognizer = Recognizer(recipe, corpus.tokenizer)
         # The scores are stored with the weights, so no crash or deleted file can set the two apart.
         has_best = (folder / BEST / WEIGHTS).exists()
         self.best: dict[str, Any] | None = StoredModel.read(folder / BEST).evaluation if has_best else None
@@ -46,7 +47,5 @@ class Validator:
         return True
 
     def keep(self, weights: Arrays, evaluation: dict[str, Any] | None) -> None:
-        StoredModel(self._recipe, self._corpus.vocabulary.symbols, weights, evaluation).write(
-            self._folder / BEST
-        )
+        StoredModel(self._recipe, self._corpus.tokenizer, weights, evaluation).write(self._folder / BEST)
         self.best = evaluation

@@ -173,7 +173,7 @@ def test_an_export_replaces_only_an_export_and_names_no_local_path(command, demo
     [
         ("vocabulary.json", b'"a"', b'"A"', "not the vocabulary"),
         ("recipe.json", b'"rnn_hidden_size": 192', b'"rnn_hidden_size": 8', "do not fit"),
-        ("recipe.json", b'"format_version": 1', b'"format_version": 2', "Upgrade deep-speech"),
+        ("recipe.json", b'"format_version": 2', b'"format_version": 3', "Upgrade deep-speech"),
         ("recipe.json", b'"family": "ds2"', b'"family": "os:system"', "no family named"),
         ("recipe.json", b"{", b"", "damaged"),
         ("weights.safetensors", b"F32", b"", "cannot be read"),

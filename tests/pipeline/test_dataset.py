@@ -20,7 +20,7 @@ def training_data(tmp_path):
     recipe = small_recipe("ds2_fast", {"batching.size": 4, "augmentation.speeds": [0.9, 1, 1.1], **paths})
     corpus = prepare_corpus(recipe)
     return lambda replicas=1, piece_bytes=1e9: TrainingData(
-        corpus.train, corpus.vocabulary, recipe, replicas, piece_bytes
+        corpus.train, corpus.tokenizer, recipe, replicas, piece_bytes
     )
 
 

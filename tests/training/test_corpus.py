@@ -62,7 +62,7 @@ def test_a_dev_row_is_refused_if_unreadable_and_otherwise_kept(tmp_path, caplog)
 def test_the_fast_recipe_takes_its_alphabet_from_the_usable_training_text(tmp_path):
     rows = [(path, "Да, ü!") for path, _ in demo_rows("train", 30)] + [("nowhere.wav", "z")]
     corpus = prepare_corpus(recipe_for(tmp_path, rows, demo_rows("dev", 2), name="ds2_fast"))
-    assert corpus.vocabulary.symbols == (" ", "ü", "а", "д")
+    assert corpus.tokenizer.symbols == (" ", "ü", "а", "д")
 
 
 def test_without_a_dev_set_recordings_are_held_out(tmp_path):

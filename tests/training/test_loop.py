@@ -14,9 +14,9 @@ import soundfile
 import tensorflow as tf
 
 import deep_speech
-from deep_speech.core.folder import StoredModel
 from deep_speech.ds2.model import DeepSpeech2
 from deep_speech.inference import recognizer
+from deep_speech.inference.stored import StoredModel
 from deep_speech.training import loop, validation
 from deep_speech.training.step import TrainingStep
 from tests.support import TINY, checkpoint, data_flags, demo_rows, last_json, log_records
@@ -174,11 +174,12 @@ def test_fit_starts_from_another_model_and_adds_new_characters(demo_model, tmp_p
         learning_rate=1e-9,
     )
     tuned = StoredModel.read(result.model_dir)
-    assert set(tuned.symbols) == {*start.symbols, "é"}
+    assert set(tuned.tokenizer.symbols) == {*start.tokenizer.symbols, "é"}
     assert (tmp_path / "run" / "held_out" / "dev.tsv").exists()
     for symbol in ("a", " "):
         old, new = (
-            model.weights["ds2/output/kernel"][:, model.symbols.index(symbol)] for model in (start, tuned)
+            model.weights["ds2/output/kernel"][:, model.tokenizer.symbols.index(symbol)]
+            for model in (start, tuned)
         )
         np.testing.assert_allclose(new, old, atol=1e-6)
     assert result.best["cer"] < 0.5

@@ -70,6 +70,15 @@ def read_table(path: Path) -> Table:
     return table
 
 
+def is_table(path: Path, head: list[str]) -> bool:
+    """Whether a file that begins with these lines is meant as a table, and not as running text."""
+    try:
+        _find_header(path, head)
+    except NoHeaderError:
+        return path.suffix.lower() in TABLE_SUFFIXES or bool(re.match(r'\s*\{\s*"', "".join(head)))
+    return True
+
+
 def quote_cell(cell: str) -> str:
     """A cell of a tab-separated table, in the form that `read_table` and spreadsheets read back."""
     if "\t" in cell or "\n" in cell or cell.startswith('"'):

@@ -1,0 +1,121 @@
+"""The model folder: a recipe, its tokenizer, weights, statistics and LM, with nothing outside it."""
+
+from __future__ import annotations
+
+import hashlib
+from dataclasses import dataclass, replace
+from functools import cached_property
+from pathlib import Path
+from typing import Any, Self
+
+import numpy as np
+
+from deep_speech.audio.statistics import Statistics
+from deep_speech.core import settings
+from deep_speech.core.errors import InputError
+from deep_speech.core.folder import (
+    LM,
+    RECIPE,
+    VOCABULARY,
+    WEIGHTS,
+    find_model_folder,
+    stored_recipe,
+    write_versioned,
+)
+from deep_speech.core.recipe import Data, Recipe, Run
+from deep_speech.core.tensors import Arrays, read_notes, read_tensors, write_tensors
+from deep_speech.core.tokenizer import Tokenizer
+from deep_speech.inference.tokenizer_files import load_tokenizer, save_tokenizer
+from deep_speech.text.tokenizers import fit_same_weights, specials
+
+# They lie in the weights' file, so nothing can set the two apart.
+STATISTICS = ("feature_statistics/mean", "feature_statistics/deviation")
+
+
+@dataclass(frozen=True)
+class StoredModel:
+    """A recogniser or a language model."""
+
+    recipe: Recipe
+    tokenizer: Tokenizer
+    weights: Arrays
+    evaluation: dict[str, Any] | None = None  # its scores on the dev set of its run
+    statistics: Statistics | None = None
+    lm: StoredModel | None = None
+
+    @classmethod
+    def read(cls, location: Path | str) -> Self:
+        """Reads a model folder, or the best model of a run folder."""
+        folder = find_model_folder(location)
+        recipe, tokenizer = stored_recipe(folder), load_tokenizer(folder)
+        weights, notes = read_tensors(folder / WEIGHTS)
+        # Version 1 noted no special classes, as the blank after the symbols was the only one.
+        noted = notes.get("symbols"), notes.get("specials", [len(tokenizer.symbols)] * 3)
+        if noted != (list(tokenizer.symbols), specials(tokenizer)):
+            raise InputError(
+                f"{folder / VOCABULARY} is not the vocabulary that {WEIGHTS} was trained with. "
+                "Copy a model folder whole."
+            )
+        statistics = Statistics(*map(weights.pop, STATISTICS)) if weights.keys() >= {*STATISTICS} else None
+        lm = cls.read(folder / LM) if notes.get("lm") and (folder / LM / WEIGHTS).is_file() else None
+        if notes.get("lm") and not (
+            lm and lm.digest == notes["lm"] and fit_same_weights(lm.tokenizer, tokenizer)
+        ):
+            raise InputError(
+                f"{folder / LM} is missing, or is not the language model that was saved with {WEIGHTS}. "
+                "Copy a model folder whole. To decode with another LM, use --lm."
+            )
+        return cls(recipe, tokenizer, weights, notes.get("evaluation"), statistics, lm)
+
+    def write(self, folder: Path) -> None:
+        """The weights go last, in one step. Nothing else changes within a run, so a kill loses nothing."""
+        if self.lm and not _holds_lm(folder, self.lm):
+            self.lm.write(folder / LM)
+        write_versioned(folder / RECIPE, recipe=settings.to_plain(_without_local_details(self.recipe)))
+        save_tokenizer(self.tokenizer, folder)
+        statistics = {
+            name: np.asarray(values, np.float32)
+            for name, values in zip(STATISTICS, self.statistics or (), strict=False)
+        }
+        notes = {
+            "symbols": self.tokenizer.symbols,
+            "specials": specials(self.tokenizer),
+            "lm": self.lm and self.lm.digest,
+            "evaluation": self.evaluation,
+        }
+        write_tensors(folder / WEIGHTS, self.weights | statistics, notes)
+
+    @property
+    def is_lm(self) -> bool:
+        return is_lm_recipe(self.recipe)
+
+    @cached_property
+    def digest(self) -> str:
+        """Of the weights and the statistics. Runs store it, so it must never change."""
+        digest = hashlib.sha256()
+        for name in sorted(self.weights):
+            digest.update(self.weights[name].tobytes())
+        for values in self.statistics or ():
+            digest.update(np.asarray(values, np.float32).tobytes())
+        return digest.hexdigest()
+
+
+def is_lm_recipe(recipe: Recipe) -> bool:
+    """The families of language models are registered under names that end in `_lm`."""
+    return recipe.model.family.endswith("_lm")
+
+
+def _holds_lm(folder: Path, lm: StoredModel) -> bool:
+    if not (folder / LM / WEIGHTS).is_file():
+        return False
+    try:
+        notes = read_notes(folder / WEIGHTS)
+    except InputError:
+        return False
+    return notes.get("lm") == lm.digest
+
+
+def _without_local_details(recipe: Recipe) -> Recipe:
+    """People share model folders, so they name no path of the machine that trained them."""
+    run = Run(epochs=recipe.run.epochs, threads_per_op=recipe.run.threads_per_op)
+    return replace(recipe, data=Data(), run=run, tokens=replace(recipe.tokens, vocabulary_file=None))

@@ -1,0 +1,29 @@
+"""The text that tokenizers and language models learn from."""
+
+from collections.abc import Iterable, Iterator
+from contextlib import closing
+from itertools import chain, islice
+from pathlib import Path
+
+from deep_speech.text.files import stream_lines
+from deep_speech.text.normalizers import get_normalizer
+from deep_speech.text.tables import MAX_LINES_ABOVE_HEADER, is_table, read_table
+
+
+def sentences(paths: Iterable[Path | str], normalizer: str) -> Iterator[str]:
+    """The normalised lines of text files and transcripts of manifests, in order, less the empty ones.
+
+    Every file is checked before the first sentence is given. Text files are streamed.
+    """
+    normalize = get_normalizer(normalizer)
+    sources = [_lines(Path(path).expanduser()) for path in paths]
+    return filter(None, (normalize(line.strip()) for line in chain.from_iterable(sources)))
+
+
+def _lines(path: Path) -> Iterable[str]:
+    lines = stream_lines(path)
+    head = list(islice(lines, MAX_LINES_ABOVE_HEADER + 1))
+    if not is_table(path, head):
+        return chain(head, lines)
+    with closing(lines):
+        return read_table(path).columns["transcript"]

@@ -1,0 +1,126 @@
+"""Making a tokenizer from text, and what holds for every kind."""
+
+import io
+import logging
+import re
+import textwrap
+import zlib
+from collections import Counter
+from collections.abc import Iterable
+from pathlib import Path
+
+import sentencepiece
+
+from deep_speech.core.errors import InputError
+from deep_speech.core.recipe import Tokens
+from deep_speech.core.tokenizer import Tokenizer
+from deep_speech.text.layouts import END, START, UNKNOWN, with_specials
+from deep_speech.text.subwords import WORD_START, Subwords
+from deep_speech.text.vocabulary import Vocabulary
+
+logger = logging.getLogger(__name__)
+
+# The trainer holds its text many times over. LibriSpeech's transcripts, at 50 million, still fit whole.
+MAX_SAMPLE_CHARACTERS = 60_000_000
+MAX_REPEATS = 100
+LONGEST_SENTENCE = 1000  # the trainer would drop one of more than 4,192 bytes
+THREADS = 4  # fixed, because they split floating-point sums
+_SPECIAL_NAMES = re.compile(f"{UNKNOWN}|{START}|{END}")  # the trainer does not see their characters
+
+
+def train_tokenizer(texts: Iterable[str], tokens: Tokens) -> Tokenizer:
+    """The tokenizer that a recipe asks for, from normalised texts, whose order does not matter."""
+    if tokens.vocabulary_file:
+        return Vocabulary.from_file(Path(tokens.vocabulary_file).expanduser()).laid_out(tokens.layout)
+    if tokens.kind == "characters":
+        alphabet = Vocabulary.from_texts(texts) if tokens.alphabet == "data" else Vocabulary.english()
+        return alphabet.laid_out(tokens.layout)
+    subwords = _train_subwords(_sample(texts), tokens)
+    if subwords.size < tokens.size:
+        logger.warning(
+            f"The text is too small for {tokens.size:,} tokens, so the tokenizer has {subwords.size:,}."
+        )
+    return subwords
+
+
+def fit_same_weights(one: Tokenizer, other: Tokenizer) -> bool:
+    return (one.symbols, specials(one)) == (other.symbols, specials(other))
+
+
+def specials(tokenizer: Tokenizer) -> list[int]:
+    return [tokenizer.blank, tokenizer.start, tokenizer.end]
+
+
+def identity(tokenizer: Tokenizer) -> bytes:
+    """Equal for tokenizers that encode alike. Runs store a hash of it, so it must never change."""
+    symbols = repr(tokenizer.symbols).encode()
+    return (
+        symbols + tokenizer.layout.encode() + tokenizer.model if isinstance(tokenizer, Subwords) else symbols
+    )
+
+
+def spellings(tokenizer: Tokenizer) -> list[bytes]:
+    """What each class adds to a text, in UTF-8."""
+    if isinstance(tokenizer, Subwords):
+        return list(tokenizer.spellings)
+    return [tokenizer.decode([index]).encode() for index in range(tokenizer.size)]
+
+
+def split_tokens(tokenizer: Tokenizer, text: str) -> list[str]:
+    """The tokens of any text, even of one that the tokenizer cannot encode."""
+    return tokenizer.split(text) if isinstance(tokenizer, Subwords) else list(text)
+
+
+def _sample(texts: Iterable[str]) -> list[str]:
+    """Sorted sentences of a bounded total length, which hold every character of the texts.
+
+    A sentence is kept if its hash lies under a bar, which falls whenever too much is kept.
+    """
+    kept: Counter[str] = Counter()
+    alphabet: set[str] = set()
+    bar, characters = 1 << 32, 0
+    for text in texts:
+        alphabet.update(text)
+        for sentence in [text] if len(text) <= LONGEST_SENTENCE else textwrap.wrap(text, LONGEST_SENTENCE):
+            if zlib.crc32(sentence.encode()) < bar and kept[sentence] < MAX_REPEATS:
+                kept[sentence] += 1
+                characters += len(sentence)
+            while characters > MAX_SAMPLE_CHARACTERS:
+                bar = bar * 3 // 4
+                kept = Counter(
+                    {line: count for line, count in kept.items() if zlib.crc32(line.encode()) < bar}
+                )
+                characters = sum(len(line) * count for line, count in kept.items())
+    if bar < 1 << 32:
+        logger.info(f"The tokenizer learns from a sample of {bar / (1 << 32):.1%} of the sentences.")
+    unseen = alphabet.difference(*(_SPECIAL_NAMES.sub("", line) for line in kept))
+    return sorted(filter(str.strip, [*kept.elements(), *unseen]))
+
+
+def _train_subwords(sentences: list[str], tokens: Tokens) -> Subwords:
+    if not sentences:
+        raise InputError("There are no words to train a tokenizer on. Check the text and tokens.normalizer.")
+    alphabet = {WORD_START, *Vocabulary.from_texts(sentences).symbols} - {" "}
+    if (least := len(with_specials(tokens.layout, alphabet))) > tokens.size:
+        raise InputError(
+            f"The text's characters and the special tokens need {least} classes, but tokens.size is "
+            f"{tokens.size}. Raise it with --set=tokens.size={2 * least}."
+        )
+    model = io.BytesIO()
+    # ESPnet drops SentencePiece's three special pieces and adds three of its own, so the size holds.
+    start, end = (-1, -1) if tokens.layout == "shared" else (1, 2)
+    sentencepiece.SentencePieceTrainer.train(
+        sentence_iterator=iter(sentences),
+        model_writer=model,
+        model_type=tokens.kind,
+        vocab_size=tokens.size,
+        hard_vocab_limit=False,
+        max_sentencepiece_length=tokens.longest_piece,
+        character_coverage=1.0,
+        normalization_rule_name="identity",
+        bos_id=start,
+        eos_id=end,
+        num_threads=THREADS,
+        minloglevel=2,
+    )
+    return Subwords(model.getvalue(), tokens.layout)
