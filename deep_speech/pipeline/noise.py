@@ -68,7 +68,7 @@ class NoiseRecordings:
 
     def stretch(self, samples: int, random: np.random.Generator) -> np.ndarray:
         """float32 [samples] from anywhere in any recording. One that is too short is looped."""
-        path, place = self._paths[random.integers(len(self._paths))], random.random()
+        path, place = self._paths[int(random.integers(len(self._paths)))], random.random()
         try:
             return np.resize(self._read(path, samples / self._sample_rate, place), samples)
         except InputError as error:
