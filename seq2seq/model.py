@@ -36,10 +36,10 @@ class Seq2Seq(Module):
         self.decoder = _make_decoder(scope / "decoder", config, classes.size)
         self._signature = [tf.TensorSpec([None, None, feature_size]), tf.TensorSpec([None], tf.int32)]
         self._searches: dict[tuple[Search, int], Callable[[tf.Tensor, tf.Tensor], Beams]] = {}
-        tokens = [tf.TensorSpec([None, None], tf.int32), tf.TensorSpec([None], tf.int32)]
-        self.correct_tokens = tf.function(
-            self._correct_tokens, [Batch(*self._signature, *tokens)], autograph=False
-        )
+        if self.decoder:
+            tokens = tf.TensorSpec([None, None], tf.int32), tf.TensorSpec([None], tf.int32)
+            batch = Batch(*self._signature, *tokens)
+            self.correct_tokens = tf.function(self._correct_tokens, [batch], autograph=False)
 
     @property
     def class_axes(self) -> dict[str, int]:
