@@ -5,11 +5,14 @@ projection and `recurrent` the previous output's, both [batch, gates * units]. A
 [batch, units] tensors whose first member is the output.
 """
 
+from dataclasses import dataclass
 from typing import Protocol
 
 import tensorflow as tf
 
 Tensors = tuple[tf.Tensor, ...]
+
+_NORM_EPSILON = 1e-5
 
 # Fused kernels: (y, dy) -> dx for y = sigmoid(x) and y = tanh(x).
 _sigmoid_grad = tf.raw_ops.SigmoidGrad
@@ -86,3 +89,39 @@ class PlainCell:
     def backward(self, saved: Tensors, d_state: Tensors) -> tuple[tf.Tensor, tf.Tensor, Tensors]:
         d_sum = _tanh_grad(y=saved[0], dy=d_state[0])
         return d_sum, d_sum, (tf.zeros_like(d_sum),)
+
+
+@dataclass
+class SliGruCell:
+    """The stabilised light GRU (Moumen and Parcollet, 2023), which Keras does not have.
+
+    [new; keep] = driven + LayerNorm(recurrent), the normalisation without scale or offset
+    output = sigmoid(keep) * previous + (1 - sigmoid(keep)) * ReLU(new) * dropout
+    """
+
+    dropout: tf.Tensor | float  # [batch, units]: one mask for the whole sequence
+
+    state_count, saved_count, additive = 1, 5, False
+
+    def forward(self, driven: tf.Tensor, recurrent: tf.Tensor, state: Tensors) -> tuple[Tensors, Tensors]:
+        centred = recurrent - _mean(recurrent)
+        variance = _mean(tf.square(centred))
+        # A zero state normalises to zero with any gain. 1 / sqrt(epsilon) would overflow float16 gradients.
+        gain = tf.math.rsqrt(variance + _NORM_EPSILON) * tf.sign(variance)
+        normal = centred * gain
+        new, keep = tf.split(driven + normal, 2, axis=1)
+        new, keep = tf.nn.relu(new) * self.dropout, tf.sigmoid(keep)
+        gap = state[0] - new
+        return (new + keep * gap,), (keep, new, gap, normal, gain)
+
+    def backward(self, saved: Tensors, d_state: Tensors) -> tuple[tf.Tensor, tf.Tensor, Tensors]:
+        keep, new, gap, normal, gain = saved
+        (d_output,) = d_state
+        d_kept = d_output * keep
+        d_new = tf.raw_ops.ReluGrad(gradients=(d_output - d_kept) * self.dropout, features=new)
+        d_sum = tf.concat([d_new, _sigmoid_grad(y=keep, dy=d_output * gap)], axis=1)
+        return d_sum, (d_sum - _mean(d_sum) - normal * _mean(d_sum * normal)) * gain, (d_kept,)
+
+
+def _mean(rows: tf.Tensor) -> tf.Tensor:
+    return tf.reduce_mean(rows, axis=1, keepdims=True)

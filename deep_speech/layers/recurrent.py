@@ -1,5 +1,6 @@
 """A recurrent layer with one set of weights and two ways to run them."""
 
+from contextlib import AbstractContextManager, nullcontext
 from typing import Any
 
 import keras
@@ -19,14 +20,22 @@ class Recurrent(keras.layers.Layer):
     """Inputs [T, B, D] and mask [T, B, 1] to each direction's outputs [T, B, units], zero where padded.
 
     Stock Keras layers own the weights. `use_stock` runs them, which on a GPU means cuDNN; otherwise
-    the tuned scan does the same arithmetic.
+    the tuned scan does the same arithmetic. `second_bias` gives an LSTM or a plain RNN the two biases that
+    it has in PyTorch, of which only the sum matters.
     """
 
     def __init__(
-        self, kind: str, units: int, bidirectional: bool, random_start: bool = True, **kwargs: Any
+        self,
+        kind: str,
+        units: int,
+        bidirectional: bool,
+        random_start: bool = True,
+        second_bias: bool = False,
+        **kwargs: Any,
     ) -> None:
         super().__init__(autocast=False, **kwargs)
         stock, self.cell = KINDS[kind]
+        self.has_second_bias = second_bias
         self.directions = [
             stock(
                 units,
@@ -43,17 +52,32 @@ class Recurrent(keras.layers.Layer):
     def build(self, inputs_shape: tuple[int | None, ...]) -> None:
         for layer in self.directions:
             layer.build((None, None, inputs_shape[-1]))
+        self.second_biases = {
+            layer.name: self.add_weight(
+                layer.cell.bias.shape, "zeros", name=f"{layer.name}_second_bias", autocast=False
+            )
+            for layer in self.directions
+            if self.has_second_bias
+        }
 
     def call(
         self, inputs: tf.Tensor, valid: tf.Tensor, training: bool = False, use_stock: bool = False
     ) -> list[tf.Tensor]:
         inputs = tf.cast(inputs, self.compute_dtype)
-        return [
-            _run_stock(layer, inputs, valid, training)
-            if use_stock
-            else self._scan(layer, inputs, valid, training)
-            for layer in self.directions
-        ]
+        run = _run_stock if use_stock else self._scan
+        outputs = []
+        for layer in self.directions:
+            with self._summed_biases(layer):
+                outputs.append(run(layer, inputs, valid, training))
+        return outputs
+
+    def _summed_biases(self, layer: keras.layers.RNN) -> AbstractContextManager:
+        """A scope in which the stock layer's bias reads as the sum of the two."""
+        if not self.has_second_bias:
+            return nullcontext()
+        bias = layer.cell.bias
+        total = tf.cast(bias.value, tf.float32) + self.second_biases[layer.name].value
+        return keras.StatelessScope([(bias, total)])
 
     def _scan(
         self, layer: keras.layers.RNN, inputs: tf.Tensor, valid: tf.Tensor, training: bool

@@ -17,6 +17,30 @@ Arrays = tuple[tf.TensorArray, ...]
 
 
 @dataclass(frozen=True)
+class Steps:
+    """A graph loop over the first axis of some sequences."""
+
+    count: tf.Tensor
+
+    def loop(self, step: Callable[..., tuple], start: tuple, backwards: bool = False) -> tuple:
+        """`step(t, *carried)` gives what is carried to the next step."""
+        first, stop, stride = (self.count - 1, -1, -1) if backwards else (0, self.count, 1)
+        _, *end = tf.while_loop(
+            lambda t, *_: tf.not_equal(t, stop),
+            lambda t, *carried: (t + stride, *step(t, *carried)),
+            (first, *start),
+            parallel_iterations=1,
+        )
+        return tuple(end)
+
+    def array(self, dtype: tf.DType) -> tf.TensorArray:
+        return tf.TensorArray(dtype, size=self.count, clear_after_read=False)
+
+    def unstack(self, sequence: tf.Tensor) -> tf.TensorArray:
+        return self.array(sequence.dtype).unstack(sequence)
+
+
+@dataclass(frozen=True)
 class Scan:
     cell: Cell
     mask: tf.Tensor  # [T, B, 1], float32
@@ -42,7 +66,7 @@ class Scan:
                 earlier, later = (
                     (slice(1, None), slice(-1)) if self.backwards else (slice(-1), slice(1, None))
                 )
-                d_kernel = tf.matmul(_rows(outputs[earlier]), _rows(d_recurrent[later]), transpose_a=True)
+                d_kernel = kernel_gradient(outputs[earlier], d_recurrent[later])
                 d_biases = [tf.raw_ops.BiasAddGrad(out_backprop=d_recurrent) for _ in biases]
                 return [d_driven, d_kernel, *d_biases]
 
@@ -53,7 +77,8 @@ class Scan:
     def _forward(
         self, driven: tf.Tensor, kernel: tf.Tensor, biases: list[tf.Tensor], keep: bool
     ) -> tuple[tf.Tensor, Arrays]:
-        driven_at, mask_at = self._unstack(driven), self._unstack(self.mask)
+        steps = self._steps
+        driven_at, mask_at = steps.unstack(driven), steps.unstack(self.mask)
 
         def step(
             t: tf.Tensor, output: tf.Tensor, state: Tensors, outputs: tf.TensorArray, saved: Arrays
@@ -61,7 +86,7 @@ class Scan:
             recurrent = tf.matmul(output, kernel)
             for bias in biases:
                 recurrent = tf.nn.bias_add(recurrent, bias)
-            state, to_save = self.cell.forward(_float(driven_at.read(t)), _float(recurrent), state)
+            state, to_save = self.cell.forward(as_float32(driven_at.read(t)), as_float32(recurrent), state)
             # A zero state in the padding is what starts a backward scan at each utterance's own end.
             state = tuple(part * mask_at.read(t) for part in state)
             output = tf.cast(state[0], kernel.dtype)
@@ -69,54 +94,44 @@ class Scan:
             return output, state, outputs.write(t, output), saved
 
         state = self._zero_state(kernel)
-        saved = tuple(self._array(tf.float32) for _ in range(self.cell.saved_count if keep else 0))
-        start = (tf.cast(state[0], kernel.dtype), state, self._array(kernel.dtype), saved)
-        _, _, outputs, saved = self._loop(step, start, self.backwards)
+        saved = tuple(steps.array(tf.float32) for _ in range(self.cell.saved_count if keep else 0))
+        start = (tf.cast(state[0], kernel.dtype), state, steps.array(kernel.dtype), saved)
+        _, _, outputs, saved = steps.loop(step, start, self.backwards)
         return tf.ensure_shape(outputs.stack(), [None, None, kernel.shape[0]]), saved
 
     def _backward(
         self, d_outputs: tf.Tensor, kernel: tf.Tensor, saved: Arrays
     ) -> tuple[tf.Tensor, tf.Tensor]:
-        d_output_at, mask_at = self._unstack(d_outputs), self._unstack(self.mask)
+        steps = self._steps
+        d_output_at, mask_at = steps.unstack(d_outputs), steps.unstack(self.mask)
         transposed = tf.transpose(kernel)
 
         def step(t: tf.Tensor, d_state: Tensors, results: Arrays) -> tuple:
-            d_state = (d_state[0] + _float(d_output_at.read(t)), *d_state[1:])
+            d_state = (d_state[0] + as_float32(d_output_at.read(t)), *d_state[1:])
             d_state = tuple(part * mask_at.read(t) for part in d_state)
             *d_sums, d_state = self.cell.backward(tuple(array.read(t) for array in saved), d_state)
             d_sums = [tf.cast(d_sum, kernel.dtype) for d_sum in d_sums[: len(results)]]
-            d_state = (d_state[0] + _float(tf.matmul(d_sums[-1], transposed)), *d_state[1:])
+            d_state = (d_state[0] + as_float32(tf.matmul(d_sums[-1], transposed)), *d_state[1:])
             return d_state, tuple(array.write(t, d_sum) for array, d_sum in zip(results, d_sums, strict=True))
 
-        results = tuple(self._array(kernel.dtype) for _ in range(1 if self.cell.additive else 2))
-        _, results = self._loop(step, (self._zero_state(kernel), results), not self.backwards)
+        results = tuple(steps.array(kernel.dtype) for _ in range(1 if self.cell.additive else 2))
+        _, results = steps.loop(step, (self._zero_state(kernel), results), not self.backwards)
         d_sums = [tf.ensure_shape(array.stack(), [None, None, kernel.shape[1]]) for array in results]
         return d_sums[0], d_sums[-1]
-
-    def _loop(self, step: Callable[..., tuple], start: tuple, backwards: bool) -> tuple:
-        steps = tf.shape(self.mask)[0]
-        first, stop, stride = (steps - 1, -1, -1) if backwards else (0, steps, 1)
-        _, *end = tf.while_loop(
-            lambda t, *_: tf.not_equal(t, stop),
-            lambda t, *carried: (t + stride, *step(t, *carried)),
-            (first, *start),
-            parallel_iterations=1,
-        )
-        return tuple(end)
 
     def _zero_state(self, kernel: tf.Tensor) -> Tensors:
         return (tf.zeros([tf.shape(self.mask)[1], kernel.shape[0]]),) * self.cell.state_count
 
-    def _array(self, dtype: tf.DType) -> tf.TensorArray:
-        return tf.TensorArray(dtype, size=tf.shape(self.mask)[0], clear_after_read=False)
-
-    def _unstack(self, sequence: tf.Tensor) -> tf.TensorArray:
-        return self._array(sequence.dtype).unstack(sequence)
+    @property
+    def _steps(self) -> Steps:
+        return Steps(tf.shape(self.mask)[0])
 
 
-def _float(values: tf.Tensor) -> tf.Tensor:
+def as_float32(values: tf.Tensor) -> tf.Tensor:
     return tf.cast(values, tf.float32)
 
 
-def _rows(sequence: tf.Tensor) -> tf.Tensor:
-    return tf.reshape(sequence, [-1, sequence.shape[-1]])
+def kernel_gradient(inputs: tf.Tensor, d_outputs: tf.Tensor) -> tf.Tensor:
+    """For outputs [..., N] = inputs [..., M] @ kernel: the sum over every step, as one product."""
+    inputs, d_outputs = (tf.reshape(values, [-1, values.shape[-1]]) for values in (inputs, d_outputs))
+    return tf.matmul(inputs, d_outputs, transpose_a=True)
