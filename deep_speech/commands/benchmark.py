@@ -2,7 +2,7 @@
 
 Downloads the training and dev splits, joins them, drops training audio over 27 s and trains on every
 GPU. Prints MLPerf-style :::MLLOG lines, keeps them in log_<date>, and ends with one line of JSON. Exits
-with 1 if the target is not reached. Takes every flag of `train`.
+with 1 if the target is not reached. Takes every flag of `train` but --test_only.
 --demo and --train_data_dir skip the download.
 """
 
@@ -26,7 +26,7 @@ LONGEST_TRAINING_SECONDS = 27.0
 
 
 def define_flags(values: flags.FlagValues) -> None:
-    train.define_flags(values)
+    train.define_recipe_flags(values)
     download.define_source_flags(values)
 
 
@@ -84,7 +84,7 @@ class MlperfLog:
         if record["event"] == "start":
             self.write("POINT_IN_TIME", "train_samples", record["train_utterances"])
             self.write("POINT_IN_TIME", "eval_samples", record["dev_utterances"])
-        elif record["event"] == "evaluation":
+        elif record["event"] in ("evaluation", "average"):
             where = {"epoch_num": record["epoch"], "step": record["global_step"]}
             self.write("POINT_IN_TIME", "eval_error", record["wer"], **where)
 

@@ -6,7 +6,7 @@ import os
 import signal
 import sys
 from collections.abc import Sequence
-from typing import NoReturn
+from typing import Any, NoReturn
 
 from absl import flags
 
@@ -17,26 +17,29 @@ BAD_INPUT = 2
 HELP_FLAGS = {"-h", "-help", "--help", "--helpfull", "--helpshort"}
 
 
-def main(verb: str | None = None) -> NoReturn:
-    """Entry point of the installed command, and of the scripts, which name their verb."""
+def main(verb: str | None = None, variant: Any = None) -> NoReturn:
+    """Entry point of the installed command, and of the scripts, which name their verb.
+
+    `variant` is a verb module that takes the place of the registered one.
+    """
     # Results are UTF-8 whatever the locale, and a file name goes out as the bytes that came in.
     sys.stdout.reconfigure(encoding="utf-8", errors="surrogateescape")  # type: ignore[union-attr]
     # Importing and tracing make millions of objects that stay. Searching them for cycles, then and at
     # exit, would cost a short run about two seconds.
     gc.set_threshold(200_000)
-    status = run([verb, *sys.argv[1:]] if verb else sys.argv[1:])
+    status = run([verb, *sys.argv[1:]] if verb else sys.argv[1:], variant)
     gc.freeze()
     sys.exit(status)
 
 
-def run(arguments: Sequence[str]) -> int:
+def run(arguments: Sequence[str], variant: Any = None) -> int:
     """Runs one command line and returns its exit status."""
     if not arguments or arguments[0] in HELP_FLAGS:
         print(_overview())
         return 0 if arguments else BAD_INPUT
     _log_to_stderr()
     try:
-        return _run_verb(arguments[0], arguments[1:])
+        return _run_verb(arguments[0], arguments[1:], variant)
     except BrokenPipeError:
         # The reader left, as `head` does. Python's own flush at exit must not complain again.
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
@@ -48,8 +51,8 @@ def run(arguments: Sequence[str]) -> int:
         return 128 + signal.SIGINT
 
 
-def _run_verb(name: str, arguments: Sequence[str]) -> int:
-    verb = registry.lookup("verb", name)
+def _run_verb(name: str, arguments: Sequence[str], variant: Any) -> int:
+    verb = variant or registry.lookup("verb", name)
     values = flags.FlagValues()
     verb.define_flags(values)
     if HELP_FLAGS.intersection(arguments):

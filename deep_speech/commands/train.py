@@ -15,6 +15,7 @@ import shlex
 import shutil
 import sys
 import time
+from collections.abc import Container
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -38,26 +39,42 @@ DEFINERS: dict[type, Any] = {
 }
 
 
-def define_flags(values: flags.FlagValues) -> None:
+def define_flags(
+    values: flags.FlagValues, default: str = DEFAULT_RECIPE, left_out: Container[str] = ()
+) -> None:
+    define_recipe_flags(values, default, left_out)
+    text = "Train nothing: score the run's best model on the test sets, or without any on the dev set."
+    flags.DEFINE_bool("test_only", None, text, flag_values=values)
+
+
+def define_recipe_flags(
+    values: flags.FlagValues, default: str = DEFAULT_RECIPE, left_out: Container[str] = ()
+) -> None:
     recipes = ", ".join(registry.names("recipe"))
-    text = f"One of {recipes}, or a YAML file of changes to one. By default {DEFAULT_RECIPE}."
+    text = f"One of {recipes}, or a YAML file of changes to one. By default {default}."
     flags.DEFINE_string("recipe", None, text, flag_values=values)
     text = "Change any key of the recipe, as in --set=optimizer.clip_norm=5. May be repeated."
     flags.DEFINE_multi_string("set", [], text, flag_values=values)
     for name, option in OPTIONS.items():
-        DEFINERS[option.kind](name, None, option.help, flag_values=values)
+        if name not in left_out:
+            DEFINERS[option.kind](name, None, option.help, flag_values=values)
 
 
-def recipe_from_flags(values: flags.FlagValues) -> Recipe:
-    typed = {name: values[name].value for name in OPTIONS if values[name].present}
-    return resolve_recipe(values.recipe, typed, dict(map(parse_change, values.set)))
+def recipe_from_flags(
+    values: flags.FlagValues, default: str | None = None, test_only: bool = False
+) -> Recipe:
+    typed = {name: values[name].value for name in OPTIONS if name in values and values[name].present}
+    return resolve_recipe(values.recipe, typed, dict(map(parse_change, values.set)), default, test_only)
 
 
-def run(values: flags.FlagValues, files: list[str]) -> int:
+def run(values: flags.FlagValues, files: list[str], default: str | None = None) -> int:
     started = time.monotonic()
-    recipe = recipe_from_flags(values)
-    from deep_speech.training.running import train
+    recipe = recipe_from_flags(values, default, values.test_only)
+    from deep_speech.training.running import retest, train
 
+    if values.test_only:
+        print(json.dumps(retest(recipe, started).summary()))
+        return 0
     return report(recipe, train(recipe, started))
 
 
@@ -70,9 +87,8 @@ def report(recipe: Recipe, result: Result) -> int:
         logger.info(f"Reached WER {result.wer:.2%}, within the threshold of {threshold:.2%}.")
     else:
         missed = "" if threshold is None else f", short of the threshold of {threshold:.2%}"
-        logger.info(
-            f"The best WER is {result.wer:.2%}{missed}. To train on, raise --train_epochs or --max_minutes."
-        )
+        limits = "run.patience" if result.stalled else "--train_epochs or --max_minutes"
+        logger.info(f"The best WER is {result.wer:.2%}{missed}. To train on, raise {limits}.")
     if result.best:
         command = [*_program(), "transcribe", f"--model={result.model_dir}", _example_audio(recipe)]
         logger.info("Transcribe with:\n  %s", shlex.join(command))

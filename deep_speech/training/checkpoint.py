@@ -13,6 +13,7 @@ class Progress:
     step: int = 0  # batches consumed, which is the place in the batch plan
     seconds: float = 0
     unreadable: dict[str, str] = field(default_factory=dict)  # by id, why audio failed after its check
+    figures: dict[str, float] = field(default_factory=dict)  # by step, for NewBob and early stopping
 
 
 def save_checkpoint(folder: Path, step: TrainingStep, progress: Progress) -> None:

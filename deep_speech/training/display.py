@@ -1,4 +1,4 @@
-"""Training as the terminal shows it: a progress bar, and each evaluation with a sample transcript."""
+"""Training as the terminal shows it: a progress bar, and a note on each evaluation."""
 
 import logging
 import math
@@ -10,12 +10,9 @@ from rich import progress as bars
 from rich.console import Console
 
 from deep_speech.core.progress import SECONDS_BETWEEN_LOG_LINES
-from deep_speech.scoring.rates import Scores
 from deep_speech.training.journal import Record
 
 logger = logging.getLogger(__name__)
-
-SAMPLE_WIDTH = 100
 
 
 class Display:
@@ -27,8 +24,9 @@ class Display:
 
     def listen(self, record: Record) -> None:
         if record["event"] == "train":
-            speed = record["audio_seconds_per_second"]
-            self._figures = f"loss/token {record['loss_per_token']:.3f}, {speed:.0f}x real time"
+            heard, read = record.get("audio_seconds_per_second"), record["tokens_per_second"]
+            speed = f"{heard:.0f}x real time" if heard else f"{read:.0f} tokens/s"
+            self._figures = f"loss/token {record['loss_per_token']:.3f}, {speed}"
 
     def show_training(self, epoch: float, share_done: float, seconds_left: float) -> None:
         where = f"epoch {epoch:.2f}"
@@ -41,14 +39,8 @@ class Display:
     def show_evaluating(self, share_done: float) -> None:
         self._bar.update(self._task, status=f"evaluating, {share_done:.0%}")
 
-    def show_scores(self, scores: Scores, step: int, epoch: float, seconds: float, is_best: bool) -> None:
-        sample = hash((step,)) % scores.utterances
-        logger.info(
-            f"epoch {epoch:.4g}, step {step}, {_duration(seconds)}: "
-            f"WER {scores.wer:.2%}, CER {scores.cer:.2%}{' (best)' if is_best else ''}\n"
-            f"    said:  {scores.references[sample][:SAMPLE_WIDTH]}\n"
-            f"    heard: {scores.hypotheses[sample][:SAMPLE_WIDTH]}"
-        )
+    def show_evaluation(self, text: str, step: int, epoch: float, seconds: float) -> None:
+        logger.info(f"epoch {epoch:.4g}, step {step}, {_duration(seconds)}: {text}")
 
 
 @contextmanager

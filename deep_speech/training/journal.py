@@ -20,8 +20,14 @@ Listener = Callable[[Record], None]
 SECONDS_BETWEEN_RECORDS = 2
 STEP_MEANS = ("loss", "loss_per_token", "gradient_norm")
 PLOTTED = {
-    "train": (*STEP_MEANS, "learning_rate", "audio_seconds_per_second", "input_wait_share"),
-    "evaluation": ("wer", "cer"),
+    "train": (
+        *STEP_MEANS,
+        "learning_rate",
+        "audio_seconds_per_second",
+        "tokens_per_second",
+        "input_wait_share",
+    ),
+    "accuracy": ("accuracy",),
 }
 
 
@@ -41,9 +47,11 @@ class Journal:
         log: TextIO,
         curves: tf.summary.SummaryWriter,
         clock: Callable[[], float],
+        figures: Sequence[str],
         listeners: Sequence[Listener],
     ) -> None:
         self._log, self._curves, self._clock, self._listeners = log, curves, clock, listeners
+        self._plotted = {**PLOTTED, "evaluation": figures, "average": figures}
         self._notes: list[StepNote] = []
         self._flushed_at = -math.inf
 
@@ -51,7 +59,7 @@ class Journal:
         record = {"event": event, "global_step": step, "seconds": round(self._clock(), 3), **values}
         print(json.dumps(record), file=self._log, flush=True)
         with self._curves.as_default(step):
-            for name in PLOTTED.get(event, ()):
+            for name in values.keys() & self._plotted.get(event, ()):
                 tf.summary.scalar(f"{event}/{name}", values[name])
         for listener in self._listeners:
             listener(record)
@@ -70,41 +78,53 @@ class Journal:
             return
         notes, self._notes, self._flushed_at = self._notes, [], time.monotonic()
         busy = sum(note.busy_seconds for note in notes)
+        audio_seconds = sum(note.audio_seconds for note in notes)
         self.record(
             "train",
             notes[-1].step,
             epoch=notes[-1].epoch,
             learning_rate=notes[-1].learning_rate,
             **{name: fmean(getattr(note.result, name) for note in notes) for name in STEP_MEANS},
-            audio_seconds_per_second=sum(note.audio_seconds for note in notes) / busy,
+            **({"audio_seconds_per_second": audio_seconds / busy} if audio_seconds else {}),
+            tokens_per_second=sum(note.result.tokens for note in notes) / busy,
             input_wait_share=sum(note.waited_seconds for note in notes) / busy,
         )
 
 
 @contextmanager
 def open_journal(
-    folder: Path, clock: Callable[[], float], listeners: Sequence[Listener]
+    folder: Path, clock: Callable[[], float], figures: Sequence[str], listeners: Sequence[Listener]
 ) -> Iterator[Journal]:
     with (
         (folder / LOG).open("a", encoding="utf-8") as log,
         closing(tf.summary.create_file_writer(str(folder / CURVES), flush_millis=10_000)) as curves,
     ):
-        yield Journal(log, curves, clock, listeners)
+        yield Journal(log, curves, clock, figures, listeners)
 
 
-def recover_log(folder: Path) -> tuple[float, int | None]:
-    """The seconds that earlier attempts logged and the step that they last evaluated.
+class Logged(NamedTuple):
+    """What earlier attempts left in the log."""
 
-    A crash can leave a damaged line, which is passed over, or half of one, which is dropped.
-    """
-    seconds, evaluated_step, whole = 0.0, None, 0
+    seconds: float
+    evaluation: Record  # the last one; empty if there was none
+    averaged_step: int  # where a mean of epochs was evaluated after that; 0 if none was
+
+
+def recover_log(folder: Path) -> Logged:
+    """A crash can leave a damaged line, which is passed over, or half of one, which is dropped."""
+    logged, whole = Logged(0, {}, 0), 0
     with (folder / LOG).open("ab+") as log:
         log.seek(0)
         for line in log:
-            whole += len(line) if line.endswith(b"\n") else 0
+            if not line.endswith(b"\n"):
+                break
+            whole += len(line)
             with suppress(ValueError, KeyError, TypeError):
                 record = json.loads(line)
-                seconds = max(seconds, record["seconds"])
-                evaluated_step = record["global_step"] if record["event"] == "evaluation" else evaluated_step
+                logged = logged._replace(seconds=max(logged.seconds, record["seconds"]))
+                if record["event"] == "evaluation":
+                    logged = logged._replace(evaluation=record, averaged_step=0)
+                elif record["event"] == "average":
+                    logged = logged._replace(averaged_step=record["global_step"])
         log.truncate(whole)
-    return seconds, evaluated_step
+    return logged

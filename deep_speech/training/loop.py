@@ -11,24 +11,21 @@ import tensorflow as tf
 
 from deep_speech.core.errors import InputError
 from deep_speech.core.recipe import Recipe
-from deep_speech.core.tensors import values_of
-from deep_speech.corpora.audit import Problem
-from deep_speech.corpora.manifest import locate
-from deep_speech.inference.stored import StoredModel
-from deep_speech.pipeline.dataset import StepInput, TrainingData
-from deep_speech.training import run_folder
+from deep_speech.core.tensors import Arrays, values_of
+from deep_speech.pipeline.dataset import StepInput
+from deep_speech.training.averaging import KeptEpochs
+from deep_speech.training.best import BestModel
 from deep_speech.training.checkpoint import Progress, restore_checkpoint, save_checkpoint
-from deep_speech.training.corpus import Corpus, check_skipped_share
 from deep_speech.training.devices import Devices
 from deep_speech.training.display import open_display
 from deep_speech.training.journal import Listener, StepNote, open_journal, recover_log
 from deep_speech.training.pace import Pace
 from deep_speech.training.result import Result
-from deep_speech.training.schedules import learning_rate
+from deep_speech.training.run_folder import EPOCHS
+from deep_speech.training.schedules import is_stalled, learning_rate
 from deep_speech.training.signals import Interrupted, deferred_stop
 from deep_speech.training.step import TrainingStep
-from deep_speech.training.transfer import copy_weights
-from deep_speech.training.validation import Validator
+from deep_speech.training.task import Evaluation, Task
 
 logger = logging.getLogger(__name__)
 
@@ -36,47 +33,46 @@ MAX_FAILURES_IN_A_ROW = 10
 
 
 class Trainer:
-    def __init__(
-        self,
-        recipe: Recipe,
-        corpus: Corpus,
-        devices: Devices,
-        folder: Path,
-        start: StoredModel | None,
-        started: float,
-    ) -> None:
-        self.recipe, self.corpus, self.devices, self.folder = recipe, corpus, devices, folder
-        vocabulary = corpus.tokenizer
+    def __init__(self, recipe: Recipe, task: Task, devices: Devices, folder: Path, started: float) -> None:
+        self.recipe, self.task, self.devices, self.folder = recipe, task, devices, folder
         with devices.strategy.scope():
-            model = recipe.model.build(recipe.features.size, vocabulary, devices.precision, recipe.seed)
-        if start:
-            copy_weights(start, model, vocabulary, str(recipe.data.init_from))
+            model = task.build(devices.precision)
         self.step = TrainingStep(model, recipe, devices.strategy, devices.precision)
-        self.validator = Validator(recipe, corpus, folder, devices.names[0])
-        self.data = TrainingData(corpus.train, vocabulary, recipe, len(devices.names), devices.piece_bytes)
+        self.best = BestModel(task, recipe, folder, self.seconds)
         self.progress = restore_checkpoint(folder, self.step) or Progress()
-        failed = corpus.train["id"].map(self.progress.unreadable).dropna()
-        self.data.unreadable.update(failed.to_dict())
-        logged_seconds, evaluated_step = recover_log(folder)
-        self._evaluated_step = evaluated_step if self.validator.best else None
+        task.track_rows(self.progress.unreadable)
+        self._kept = KeptEpochs(folder / EPOCHS, recipe.optimizer.average_epochs)
+        self._kept.forget_after(self.progress.step)
+        # The last step at which each of these was done.
+        self._evaluated_step = self._offered_step = self._averaged_step = 0
+        if self.progress.step in self._kept.steps():
+            self._offered_step = self.progress.step
+        logged = recover_log(folder)
+        # An evaluation follows its checkpoint, so only the log can know of it. If not, it is done again.
+        if self.best.figures and logged.evaluation.get("global_step") == self.progress.step:
+            self._note_figure(logged.evaluation[task.ranked_by[0]])
+            self._offered_step, self._averaged_step = self.progress.step, logged.averaged_step
         # The log also knows of the time between the last checkpoint and a kill.
-        self._earlier_seconds = max(self.progress.seconds, logged_seconds)
+        self._earlier_seconds = max(self.progress.seconds, logged.seconds)
         self._clock_origin = started - self._earlier_seconds
         self._saved_step, self._saved_at = self.progress.step, self.seconds()
-        self._pace = Pace(corpus.dev["duration"].sum())
+        self._pace = Pace(task.dev_tokens, closing_evaluations=2 if recipe.optimizer.average_epochs else 1)
 
     def seconds(self) -> float:
         """The run's time, over all attempts."""
         return time.monotonic() - self._clock_origin
 
     def train(self, listeners: Sequence[Listener] = ()) -> Result:
-        if self.validator.reached or (self._is_finished() and self._evaluated_step == self.progress.step):
+        is_closed = self._evaluated_step == self.progress.step and not self._is_average_due()
+        if self.best.reached or (self._is_finished() and is_closed):
             logger.info("The run in %s has met this limit already.", self.folder)
             return self._result(self._earlier_seconds)  # looking is not an attempt, so it costs no time
         signal_number = None
         with (
             open_display() as self._display,
-            open_journal(self.folder, self.seconds, [self._display.listen, *listeners]) as self._journal,
+            open_journal(
+                self.folder, self.seconds, self.task.ranked_by, [self._display.listen, *listeners]
+            ) as self._journal,
             deferred_stop() as self._stop,
         ):
             self._announce()
@@ -91,29 +87,38 @@ class Trainer:
                     f"--set=run.piece_gigabytes={self.devices.piece_bytes / 2e9:.1f}"
                 ) from error
             self._journal.flush_steps()
-            self._journal.record("stop", self.progress.step, reached=self.validator.reached)
+            self._journal.record("stop", self.progress.step, reached=self.best.reached)
         return self._result(self.seconds(), signal_number)
 
     def _result(self, seconds: float, signal_number: int | None = None) -> Result:
         return Result(
             model_dir=self.folder,
-            best=self.validator.best,
+            best=self.best.figures,
+            ranked_by=self.task.ranked_by,
             global_step=self.progress.step,
-            reached=self.validator.reached,
-            skipped=len(self._skipped()),
+            reached=self.best.reached,
+            stalled=self._is_stalled(),
+            skipped=self.task.skipped,
             seconds=seconds,
             signal_number=signal_number,
         )
 
     def _run(self) -> None:
-        evaluation_steps = self.recipe.run.epochs_between_evals * self.data.plan.steps_per_epoch
-        with closing(self.data.steps(self.progress.step)) as inputs:
-            while not self.validator.reached:
+        evaluation_steps = self.recipe.run.epochs_between_evals * self.task.steps_per_epoch
+        averages = self.recipe.optimizer.average_epochs > 0
+        with closing(self.task.steps(self.progress.step)) as inputs:
+            while not self.best.reached:
                 step, finished = self.progress.step, self._is_finished()
-                if (finished or step % evaluation_steps == 0) and step not in (0, self._evaluated_step):
+                ends_epoch = finished or step % self.task.steps_per_epoch == 0
+                if averages and ends_epoch and step != self._offered_step:
                     self._save()
-                    self._evaluate()
+                    self._offer_epoch()
+                elif (finished or step % evaluation_steps == 0) and step != self._evaluated_step:
+                    self._save()
+                    self._note_figure(self._evaluate(self._weights(), []).figures[self.task.ranked_by[0]])
                 elif finished:
+                    if self._is_average_due():
+                        self._evaluate(self._kept.mean(), self._kept.steps())
                     break
                 else:
                     self._train_step(next(inputs))
@@ -122,8 +127,9 @@ class Trainer:
 
     def _train_step(self, batch: StepInput) -> None:
         began, step = time.monotonic(), self.progress.step
-        rate = learning_rate(self.recipe.optimizer, step, self._share_done())
-        result = self.step(batch.rounds(between=self._stop.check), step, rate)
+        rate = learning_rate(self.recipe.optimizer, step, self._share_done(), self._figures())
+        rounds = batch.rounds(between=self._stop.check)
+        result = self.step(rounds, step, rate, step // self.task.steps_per_epoch, batch.mean_tokens)
         if self.step.state.failures_in_a_row >= MAX_FAILURES_IN_A_ROW:
             raise InputError(
                 f"The loss or its gradient was not finite in {MAX_FAILURES_IN_A_ROW} steps in a row, up "
@@ -131,9 +137,13 @@ class Trainer:
                 "Try a lower --learning_rate, or --precision=float32."
             )
         self.progress.step += 1
-        self._note_unreadable()
+        try:
+            self.task.track_rows(self.progress.unreadable)
+        except InputError:
+            self._save()
+            raise
         busy = time.monotonic() - began
-        self._pace.note_step(busy, batch.audio_seconds)
+        self._pace.note_step(busy, result.tokens)
         self._journal.note_step(
             StepNote(result, step + 1, self._epoch(), rate, batch.audio_seconds, busy, batch.waited)
         )
@@ -141,37 +151,65 @@ class Trainer:
         seconds_left = min(steps_left * self._pace.step_seconds, self._time_limit() - self.seconds())
         self._display.show_training(self._epoch(), self._share_done(), seconds_left)
 
-    def _evaluate(self) -> None:
-        def on_progress(share_done: float) -> None:
-            self._stop.check()
-            self._display.show_evaluating(share_done)
+    def _offer_epoch(self) -> None:
+        step, weights, accuracy = self.progress.step, self._weights(), None
+        if self.recipe.optimizer.average_by == "accuracy":
+            self._journal.flush_steps()
+            accuracy = self.task.accuracy(weights, self._on_progress)
+        if accuracy is not None:
+            self._journal.record("accuracy", step, epoch=self._epoch(), accuracy=accuracy)
+            self._display.show_evaluation(f"accuracy {accuracy:.2%}", step, self._epoch(), self.seconds())
+        if not self.step.state.failures_in_a_row:
+            self._kept.offer(weights, step, accuracy)
+        self._offered_step = step
 
+    def _is_average_due(self) -> bool:
+        return self._averaged_step != self.progress.step and len(self._kept.steps()) > 1
+
+    def _evaluate(self, weights: Arrays, averaged: list[int]) -> Evaluation:
+        """`averaged` holds the steps whose mean these weights are, if they are one."""
         began, step = time.monotonic(), self.progress.step
         self._journal.flush_steps()
-        weights = values_of(self.step.updater.evaluated_weights)
-        scores = self.validator.score(weights, on_progress)
+        evaluation = self.task.evaluate(weights, self._on_progress)
         # Weights on which steps are failing must not win a tie with sound ones.
-        is_suspect = self.step.state.failures_in_a_row > 0 and self.validator.best is not None
-        is_best = not is_suspect and self.validator.keep_if_best(weights, scores, step, self.seconds())
-        self._evaluated_step = step
-        self._journal.record("evaluation", step, epoch=self._epoch(), **scores.summary())
-        self._display.show_scores(scores, step, self._epoch(), self.seconds(), is_best)
+        is_suspect = self.step.state.failures_in_a_row > 0 and self.best.figures is not None and not averaged
+        is_best = not is_suspect and self.best.offer(weights, evaluation, step, averaged)
+        event = "average" if averaged else "evaluation"
+        self._journal.record(event, step, epoch=self._epoch(), **evaluation.figures)
+        text = f"the mean of {len(averaged)} epochs has " * bool(averaged) + evaluation.headline
+        text += " (best)" * is_best + evaluation.examples
+        self._display.show_evaluation(text, step, self._epoch(), self.seconds())
         self._pace.note_evaluation(time.monotonic() - began)
+        return evaluation
+
+    def _on_progress(self, share_done: float) -> None:
+        self._stop.check()
+        self._display.show_evaluating(share_done)
+
+    def _note_figure(self, figure: float) -> None:
+        self.progress.figures[str(self.progress.step)] = figure
+        self._evaluated_step = self.progress.step
+
+    def _figures(self) -> list[float]:
+        return list(self.progress.figures.values())
+
+    def _weights(self) -> Arrays:
+        return values_of(self.step.updater.evaluated_weights)
 
     def _save(self) -> None:
         """While steps are failing the weights are suspect, so the checkpoint from before them stays."""
         if self.progress.step != self._saved_step and not self.step.state.failures_in_a_row:
             self.progress.seconds = self.seconds()
-            if self.validator.best is None:  # so that a run which cannot resume can still give its weights
-                self.validator.keep(values_of(self.step.updater.evaluated_weights), evaluation=None)
+            if self.best.figures is None:  # so that a run which cannot resume can still give its weights
+                self.best.keep(self._weights(), figures=None)
             save_checkpoint(self.folder, self.step, self.progress)
             self._saved_step, self._saved_at = self.progress.step, self.seconds()
 
     def _epoch(self) -> float:
-        return round(self.progress.step / self.data.plan.steps_per_epoch, 4)
+        return round(self.progress.step / self.task.steps_per_epoch, 4)
 
     def _last_step(self) -> int:
-        return self.recipe.run.epochs * self.data.plan.steps_per_epoch
+        return self.recipe.run.epochs * self.task.steps_per_epoch
 
     def _time_limit(self) -> float:
         return 60 * (self.recipe.run.max_minutes or math.inf)
@@ -183,62 +221,26 @@ class Trainer:
             (self.seconds() + self._pace.closing_seconds()) / self._time_limit(),
         )
 
+    def _is_stalled(self) -> bool:
+        return is_stalled(self._figures(), self.recipe.run.patience)
+
     def _is_finished(self) -> bool:
         # One step always runs, so that even the shortest run leaves a model.
-        return self.progress.step > 0 and self._share_done() >= 1
-
-    def _note_unreadable(self) -> None:
-        """Damage inside a file shows only when it is decoded. It costs that row, not the run."""
-        ids = self.corpus.train["id"]
-        found = {ids.iat[row]: reason for row, reason in self.data.unreadable.copy().items()}
-        if found == self.progress.unreadable:
-            return
-        for name in found.keys() - self.progress.unreadable.keys():
-            logger.warning("Skipping a training row: %s", found[name])
-        self.progress.unreadable = found
-        run_folder.list_skipped(self.folder, self._skipped())
-        try:
-            check_skipped_share(self._skipped(), len(self.corpus.skipped) + len(ids))
-        except InputError:
-            self._save()
-            raise
-
-    def _skipped(self) -> list[Problem]:
-        reasons, train = self.progress.unreadable, self.corpus.train
-        late = train[train["id"].isin(reasons)].itertuples()
-        return self.corpus.skipped + [
-            Problem(row.Index, locate(row), reasons[row.id], "unreadable") for row in late
-        ]
+        return self.progress.step > 0 and (self._share_done() >= 1 or self._is_stalled())
 
     def _announce(self) -> None:
-        train, dev, devices = self.corpus.train, self.corpus.dev, self.devices
+        devices, step = self.devices, self.progress.step
         parameters = sum(math.prod(weight.shape) for weight in self.step.updater.trained.values())
         logger.info(
             f"Training {self.recipe.name} ({parameters:,} parameters) in {devices.precision} on "
             f"{', '.join(name.rpartition('device:')[2] for name in devices.names)}, in {self.folder}\n"
-            f"{len(train):,} training utterances ({train['duration'].sum() / 3600:.2f} h) in "
-            f"{self.data.plan.steps_per_epoch:,} batches; {len(dev):,} dev utterances"
+            + self.task.description
         )
-        if (rounds := self.data.rounds_at_most()) > 1:
-            logger.info(
-                f"To fit in memory, a batch runs in up to {rounds} pieces whose gradients are added. "
-                "BatchNorm takes its statistics from each piece."
-            )
-        if self.progress.step:
-            logger.info(
-                f"Resuming at step {self.progress.step}, after {self._earlier_seconds:.0f} s of training."
-            )
-        elif self.validator.best:
+        if step:
+            logger.info(f"Resuming at step {step}, after {self._earlier_seconds:.0f} s of training.")
+        elif self.best.figures:
             logger.warning(
                 "There is no checkpoint, so training starts over. The best model stays until beaten."
             )
-        run_folder.list_skipped(self.folder, self._skipped())
-        self._journal.record(
-            "start",
-            self.progress.step,
-            parameters=parameters,
-            precision=devices.precision,
-            devices=len(devices.names),
-            train_utterances=len(train),
-            dev_utterances=len(dev),
-        )
+        setting = {"parameters": parameters, "precision": devices.precision, "devices": len(devices.names)}
+        self._journal.record("start", step, **setting, **self.task.sizes)

@@ -29,19 +29,29 @@ OPTIONS = {
     "eval_data_dir": Option(
         "data.eval", list, "Dev manifests. Without any, part of the training set is held out."
     ),
+    "test_data_dir": Option(
+        "data.test", list, "Test manifests. Each is scored after training, with the full search and the LM."
+    ),
     "data_dir": Option("data.folder", str, "Where `download` or `prepare` put the manifests to train on."),
     "demo": Option(
-        "data.demo", bool, f"Train {DEMO_RECIPE} to WER {TARGET_WER} on the built-in synthetic speech."
+        "data.demo", bool, f"Train a small recipe to WER {TARGET_WER} on the built-in synthetic speech."
     ),
     "init_from": Option(
         "data.init_from", str, "Start from this model's weights and, without --recipe, its recipe."
     ),
+    "tokenizer": Option(
+        "data.tokenizer", str, "A folder or hub name with the tokenizer to use. By default one is trained."
+    ),
+    "lm": Option("data.lm", str, "A folder or hub name with a language model. It brings its tokenizer."),
+    "noise_dir": Option("data.noise", str, "A folder of noise recordings, for recipes that add noise."),
     "model_dir": Option("run.model_dir", str, "The run folder. By default runs/<recipe>-<hash>."),
     "export_dir": Option("run.export_dir", str, "Write a SavedModel of the best model here at the end."),
     "wer_threshold": Option("run.wer_threshold", float, "Stop once the dev WER is at most this fraction."),
     "max_minutes": Option("run.max_minutes", float, "Stop within this time, counted over all attempts."),
     "train_epochs": Option("run.epochs", int, "Stop after this many epochs."),
-    "epochs_between_evals": Option("run.epochs_between_evals", int, "Evaluate this often."),
+    "epochs_between_evals": Option(
+        "run.epochs_between_evals", int, "Evaluate this often. With --wer_threshold, by default every epoch."
+    ),
     "num_gpus": Option("run.num_gpus", int, "-1 means every GPU, or the CPU where there is none; 0 the CPU."),
     "precision": Option("precision", str, "auto, float32, bfloat16 or float16."),
     "seed": Option("seed", int, "Decides the first weights, the batch order, augmentation and dropout."),
@@ -59,25 +69,40 @@ OPTIONS = {
         "model.is_bidirectional", bool, "Run the recurrent layers in both directions."
     ),
     "use_bias": Option("model.use_bias", bool, "Give the output layer a bias."),
-    "beam_size": Option("search.beam_size", int, "The beam width in evaluation; 1 is greedy."),
+    "beam_size": Option("search.beam_size", int, "The beam width in validation and tests; 1 is greedy."),
 }
+DS2_OPTIONS = [name for name, option in OPTIONS.items() if option.key.startswith("model.")]
 
 
 def resolve_recipe(
-    recipe: Recipe | str | os.PathLike | None, options: Mapping[str, Any], changes: Mapping[str, Any]
+    recipe: Recipe | str | os.PathLike | None,
+    options: Mapping[str, Any],
+    changes: Mapping[str, Any],
+    default: str | None = None,
+    test_only: bool = False,
 ) -> Recipe:
     """`options` are named as in OPTIONS, and `changes` by their keys in the recipe."""
     for name in options.keys() - OPTIONS.keys():
         raise InputError(f"There is no option {name!r}. {registry.suggestion(name, OPTIONS)}")
-    base = recipe if isinstance(recipe, Recipe) else _base_recipe(recipe, options)
+    base = recipe if isinstance(recipe, Recipe) else _base_recipe(recipe, options, default, test_only)
+    if not all(hasattr(base.model, name) for name in DS2_OPTIONS):
+        for name in options.keys() & DS2_OPTIONS:
+            raise InputError(
+                f"--{name} is a flag of the DeepSpeech2 network (ds2, ds2_fast), which {base.name} does not "
+                "have. Change its sizes with --set=model.KEY=VALUE; docs/recipes.md lists the keys."
+            )
     if options.get("demo") and base.run.wer_threshold is None:
-        base = changed(base, {"run.wer_threshold": TARGET_WER})
+        options = {"wer_threshold": TARGET_WER, **options}
+    if options.get("wer_threshold") is not None:
+        options = {"epochs_between_evals": 1, **options}
     typed = {
         OPTIONS[name].key: value.split(",")
         if OPTIONS[name].kind is list and isinstance(value, str)
         else value
         for name, value in options.items()
     }
+    if "beam_size" in options:
+        typed["validation.beam_size"] = options["beam_size"]
     return changed(base, typed | dict(changes))
 
 
@@ -89,14 +114,27 @@ def parse_change(assignment: str) -> tuple[str, Any]:
     return key.strip(), _parse_yaml(value, f"--set={assignment}")
 
 
-def _base_recipe(name: str | os.PathLike | None, options: Mapping[str, Any]) -> Recipe:
+def _base_recipe(
+    name: str | os.PathLike | None, options: Mapping[str, Any], default: str | None, test_only: bool
+) -> Recipe:
     if name is not None:
         return _named_recipe(os.fspath(name), Path(), MAX_PARENTS)
+    if test_only and options.get("model_dir"):
+        from deep_speech.core.folder import RUN_FILE
+        from deep_speech.training.identity import Identity
+
+        folder = Path(options["model_dir"]).expanduser()
+        if not (folder / RUN_FILE).exists():
+            raise InputError(
+                f"--test_only finds no run in {folder}. Train first by leaving --test_only out, or score a "
+                "model folder with `deep-speech evaluate`."
+            )
+        return changed(Identity.read(folder).recipe, {"run.export_dir": None})
     if options.get("init_from"):
         from deep_speech.core.folder import stored_recipe
 
         return stored_recipe(options["init_from"])
-    return registry.lookup("recipe", DEMO_RECIPE if options.get("demo") else DEFAULT_RECIPE)
+    return registry.lookup("recipe", default or (DEMO_RECIPE if options.get("demo") else DEFAULT_RECIPE))
 
 
 def _named_recipe(name: str, folder: Path, parents_left: int) -> Recipe:

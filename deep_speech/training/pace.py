@@ -9,11 +9,9 @@ EXIT_SECONDS = 2
 
 
 class Pace:
-    def __init__(self, dev_audio_seconds: float) -> None:
-        self._dev_audio_seconds = dev_audio_seconds
-        self._steps: deque[tuple[float, float]] = deque(
-            maxlen=RECENT_STEPS
-        )  # seconds taken, seconds of audio
+    def __init__(self, dev_tokens: float, closing_evaluations: int) -> None:
+        self._dev_tokens, self._closing_evaluations = dev_tokens, closing_evaluations
+        self._steps: deque[tuple[float, float]] = deque(maxlen=RECENT_STEPS)  # seconds, tokens
         self._is_warm = False
         self._evaluation_seconds: float | None = None
 
@@ -21,18 +19,18 @@ class Pace:
     def step_seconds(self) -> float:
         return statistics.fmean(seconds for seconds, _ in self._steps) if self._steps else 0
 
-    def note_step(self, seconds: float, audio_seconds: float) -> None:
+    def note_step(self, seconds: float, tokens: float) -> None:
         if self._is_warm:  # the first step is mostly tracing
-            self._steps.append((seconds, audio_seconds))
+            self._steps.append((seconds, tokens))
         self._is_warm = True
 
     def note_evaluation(self, seconds: float) -> None:
         self._evaluation_seconds = seconds
 
     def closing_seconds(self) -> float:
-        """The time to keep in hand for one more step and the last evaluation."""
+        """The time to keep in hand for one more step and the last evaluations."""
         evaluation = self._evaluation_seconds
         if evaluation is None:  # a forward pass in float32 takes about half as long as training
-            busy, audio = (sum(step[part] for step in self._steps) for part in (0, 1))
-            evaluation = self._dev_audio_seconds * busy / max(audio, 1) / 2
-        return SAFETY * (self.step_seconds + evaluation) + EXIT_SECONDS
+            busy, tokens = (sum(step[part] for step in self._steps) for part in (0, 1))
+            evaluation = self._dev_tokens * busy / max(tokens, 1) / 2
+        return SAFETY * (self.step_seconds + self._closing_evaluations * evaluation) + EXIT_SECONDS

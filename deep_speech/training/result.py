@@ -1,6 +1,6 @@
 """How a run ended."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
@@ -9,22 +9,26 @@ from typing import Any
 class Result:
     model_dir: Path
     best: dict[str, Any] | None  # the evaluation of the model that was kept; None before the first
+    ranked_by: tuple[str, ...]  # the figures that chose it
     global_step: int
     reached: bool
+    stalled: bool  # it stopped early, as the evaluations no longer improved
     skipped: int
     seconds: float
     signal_number: int | None  # of the signal that stopped the run
+    tests: dict[str, dict[str, Any]] = field(default_factory=dict)  # by name, the scores of each test set
 
     @property
     def wer(self) -> float | None:
-        return self.best["wer"] if self.best else None
+        return self.best.get("wer") if self.best else None
 
     def summary(self) -> dict[str, Any]:
         """The closing line of JSON."""
-        return (self.best or {"wer": None, "cer": None, "utterances": 0}) | {
+        summary = (self.best or dict.fromkeys(self.ranked_by) | {"utterances": 0}) | {
             "global_step": self.global_step,
             "reached": self.reached,
             "skipped": self.skipped,
             "seconds": round(self.seconds, 3),
             "model_dir": str(self.model_dir),
         }
+        return summary | ({"tests": self.tests} if self.tests else {})

@@ -1,72 +1,24 @@
 """The run folder: which run it holds, who is using it, and what was left out of it."""
 
-import hashlib
-import json
 import logging
-import re
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
-from dataclasses import dataclass
+from contextlib import contextmanager
 from pathlib import Path
-from typing import Any, Self
 
 import filelock
 
-from deep_speech.core import settings
 from deep_speech.core.errors import InputError
 from deep_speech.core.files import write_text
-from deep_speech.core.folder import (
-    BEST,
-    CHECKPOINT,
-    HELD_OUT,
-    LOG,
-    RUN_CONTENTS,
-    RUN_FILE,
-    SKIPPED,
-    WEIGHTS,
-    read_versioned,
-    write_versioned,
-)
-from deep_speech.core.recipe import Recipe
+from deep_speech.core.folder import BEST, CHECKPOINT, HELD_OUT, LOG, RUN_CONTENTS, RUN_FILE, SKIPPED, WEIGHTS
 from deep_speech.corpora.audit import Problem
 from deep_speech.corpora.manifest import write_manifest
 from deep_speech.training.corpus import Corpus
+from deep_speech.training.identity import DATA, RUNS, Identity
 
 logger = logging.getLogger(__name__)
 
-DATA = "the data"
-DATA_HINT = "That includes which rows are unusable: see its skipped.txt."
-
-
-@dataclass(frozen=True)
-class Identity:
-    """What makes two commands the same run."""
-
-    recipe: Recipe
-    data: str
-    start_weights: str | None
-
-    @classmethod
-    def read(cls, folder: Path) -> Self:
-        stored = read_versioned(folder / RUN_FILE, "recipe", "data", "start_weights")
-        return cls(settings.from_plain(stored["recipe"]), stored["data"], stored["start_weights"])
-
-    def differences(self, other: Self) -> list[str]:
-        theirs = other.facts()
-        return [key for key, value in self.facts().items() if theirs.get(key) != value]
-
-    def facts(self) -> dict[str, Any]:
-        """Files count by their contents, not their paths, and the `run` section may change."""
-        flat = settings.flatten(settings.to_plain(self.recipe))
-        free = ("run.", "data.", "tokens.vocabulary_file")
-        kept = {key: value for key, value in flat.items() if not key.startswith(free)}
-        return kept | {DATA: self.data, "--init_from": self.start_weights}
-
-    def folder(self) -> Path:
-        if self.recipe.run.model_dir:
-            return Path(self.recipe.run.model_dir).expanduser()
-        digest = hashlib.sha256(json.dumps(self.facts(), sort_keys=True).encode()).hexdigest()
-        return Path("runs") / f"{re.sub(r'[^0-9A-Za-z_-]', '_', self.recipe.name)}-{digest[:10]}"
+EPOCHS, STATISTICS, TEST_REPORTS = "best_epochs", "feature_statistics.safetensors", "test_reports"
+DATA_HINT = "That includes the noise, a given tokenizer, and which rows are unusable: see its skipped.txt."
 
 
 @contextmanager
@@ -76,7 +28,7 @@ def claimed(identity: Identity) -> Iterator[Path]:
     if folder.is_file():
         raise InputError(f"--model_dir={folder} is a file. Name a folder.")
     if not (folder.exists() or identity.recipe.run.model_dir):
-        _point_to_earlier_data(folder, identity)
+        _point_to_near_runs(identity)
     folder.mkdir(parents=True, exist_ok=True)
     try:
         lock = filelock.FileLock(folder / ".lock").acquire(blocking=False)
@@ -86,11 +38,30 @@ def claimed(identity: Identity) -> Iterator[Path]:
         ) from None
     with lock:
         _make_way(folder, identity)
-        recipe = settings.to_plain(identity.recipe)
-        write_versioned(
-            folder / RUN_FILE, recipe=recipe, data=identity.data, start_weights=identity.start_weights
-        )
+        identity.write(folder)
         yield folder
+
+
+def find_trained(identity: Identity) -> Path:
+    """The folder of the run to test. Testing trains nothing, so it may search as it likes."""
+    runs = {folder: other for folder, other in identity.candidates() if (folder / BEST / WEIGHTS).exists()}
+    exact = [folder for folder, other in runs.items() if not identity.differences(other)]
+    found = exact or [folder for folder, other in runs.items() if not identity.differences(other, False)]
+    if exact or len(found) == 1:
+        return found[0]
+    if found:
+        raise InputError(
+            f"These runs differ only in their search: {_listed(found)}. Pick one with --model_dir."
+        )
+    others = "".join(
+        f" The run in {folder} differs in {_listed(identity.differences(other, False))}."
+        for folder, other in list(runs.items())[:3]
+    )
+    raise InputError(
+        f"--test_only finds no trained model for this command in {identity.recipe.run.model_dir or RUNS}."
+        f"{others} Train first by leaving --test_only out, repeat the flags of the run, or give its folder "
+        "as --model_dir without --recipe."
+    )
 
 
 def save_split(folder: Path, corpus: Corpus) -> None:
@@ -102,30 +73,41 @@ def list_skipped(folder: Path, skipped: list[Problem]) -> None:
     write_text(folder / SKIPPED, "".join(f"{problem.location}: {problem.reason}\n" for problem in skipped))
 
 
-def _point_to_earlier_data(folder: Path, identity: Identity) -> None:
-    """The same command on changed data starts afresh, which should not come as a surprise."""
-    for run_file in sorted(folder.parent.glob(f"*/{RUN_FILE}")):
-        with suppress(InputError):
-            other = Identity.read(run_file.parent)
-            if other.recipe.data == identity.recipe.data and identity.differences(other) == [DATA]:
-                logger.warning(
-                    f"This run starts afresh, as the data has changed since {run_file.parent}. {DATA_HINT} "
-                    f"To carry on from those weights, add --init_from={run_file.parent}."
-                )
+def _point_to_near_runs(identity: Identity) -> None:
+    """That changed data or another search starts afresh should not come as a surprise."""
+    for folder, other in identity.candidates():
+        if other.recipe.data == identity.recipe.data and identity.differences(other) == [DATA]:
+            logger.warning(
+                f"This run starts afresh, as the data has changed since {folder}. {DATA_HINT} "
+                f"To carry on from those weights, add --init_from={folder}."
+            )
+        elif not identity.differences(other, in_search=False):
+            logger.warning(
+                f"This run starts afresh, as it decodes the dev set otherwise than {folder}. "
+                "To test that run with this search, add --test_only."
+            )
 
 
 def _make_way(folder: Path, identity: Identity) -> None:
     if not (folder / RUN_FILE).exists():
-        for name in (*RUN_CONTENTS, WEIGHTS):
+        for name in (*RUN_CONTENTS, WEIGHTS, EPOCHS, STATISTICS, TEST_REPORTS):
             if (folder / name).exists():
                 raise InputError(f"{folder} holds {name} but is not a run folder. Name another --model_dir.")
         return
-    differing = identity.differences(Identity.read(folder))
+    other = Identity.read(folder)
+    differing = identity.differences(other)
     if differing and not ((folder / CHECKPOINT).exists() or (folder / BEST / WEIGHTS).exists()):
-        (folder / LOG).unlink(missing_ok=True)  # that run never got as far as saving anything
+        for name in (LOG, STATISTICS):  # that run never got as far as saving any weights
+            (folder / name).unlink(missing_ok=True)
     elif differing:
         hint = f" {DATA_HINT}" if DATA in differing else ""
+        if not identity.differences(other, in_search=False):
+            hint = " To test it with this search, add --test_only."
         raise InputError(
-            f"{folder} holds another run, which differs in {', '.join(differing[:6])}.{hint} "
+            f"{folder} holds another run, which differs in {_listed(differing)}.{hint} "
             f"Name another --model_dir; to carry on from its weights, add --init_from={folder}."
         )
+
+
+def _listed(items: list[str] | list[Path]) -> str:
+    return ", ".join(map(str, items[:6]))

@@ -2,66 +2,177 @@
 
 from __future__ import annotations
 
+import hashlib
 import logging
 import os
 import time
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from deep_speech.core.backend import start_tensorflow
-from deep_speech.core.folder import HELD_OUT
+from deep_speech.core.folder import BEST, CHECKPOINT, HELD_OUT, LM, TOKENIZER, VOCABULARY, WEIGHTS
 from deep_speech.core.recipe import Recipe
+from deep_speech.core.tensors import read_notes
 from deep_speech.inference.exporting import check_destination, export
+from deep_speech.inference.stored import StoredModel
+from deep_speech.inference.tokenizer_files import load_tokenizer
+from deep_speech.pipeline.noise import find_noise
+from deep_speech.text import tokenizers
 from deep_speech.training import run_folder
-from deep_speech.training.corpus import prepare_corpus
+from deep_speech.training.corpus import Corpus, prepare_corpus
+from deep_speech.training.identity import Identity
 from deep_speech.training.options import resolve_recipe
 from deep_speech.training.result import Result
 from deep_speech.training.signals import Interrupted
-from deep_speech.training.transfer import read_start, weights_digest
+from deep_speech.training.testing import Trial, read_trials, run_trials
+from deep_speech.training.transfer import read_start
 
 if TYPE_CHECKING:
+    from deep_speech.training.devices import Devices
     from deep_speech.training.journal import Listener
+    from deep_speech.training.task import Task
 
 logger = logging.getLogger(__name__)
 
 
 def fit(
-    recipe: Recipe | str | os.PathLike | None = None, changes: Mapping[str, Any] | None = None, **options: Any
+    recipe: Recipe | str | os.PathLike | None = None,
+    changes: Mapping[str, Any] | None = None,
+    test_only: bool = False,
+    **options: Any,
 ) -> Result:
     """Trains, or resumes, a recipe given as an object, a name or a YAML file.
 
     `options` are the flags of `train`, and `changes` is what `--set` takes:
     `fit("ds2_fast", {"model.dropout": 0.2}, train_data_dir="train.tsv", wer_threshold=0.23)`.
     """
-    result = train(resolve_recipe(recipe, options, changes or {}), time.monotonic())
+    resolved = resolve_recipe(recipe, options, changes or {}, test_only=test_only)
+    result = (retest if test_only else train)(resolved, time.monotonic())
     if result.signal_number:
         raise Interrupted(result.signal_number)
     return result
 
 
+def run_task(
+    recipe: Recipe,
+    make_task: Callable[[Devices], Task],
+    folder: Path,
+    started: float,
+    listeners: Sequence[Listener] = (),
+) -> Result:
+    """Starts TensorFlow and trains in `folder`, which comes from `run_folder.claimed`.
+
+    `started` is the `time.monotonic()` from which this attempt counts.
+    """
+    start_tensorflow(recipe.run.threads_per_op)
+    from deep_speech.training.devices import choose_devices
+    from deep_speech.training.loop import Trainer
+
+    devices = choose_devices(recipe)
+    return Trainer(recipe, make_task(devices), devices, folder, started).train(listeners)
+
+
 def train(recipe: Recipe, started: float, listeners: Sequence[Listener] = ()) -> Result:
-    """`started` is the `time.monotonic()` from which this attempt counts."""
+    """Trains a recogniser, then tests and exports it."""
     if (threshold := recipe.run.wer_threshold or 0) > 1:
         logger.warning(f"The WER threshold is a fraction, so {threshold:g} means {threshold:.0%}.")
-    export_dir = Path(recipe.run.export_dir).expanduser() if recipe.run.export_dir else None
-    start = read_start(recipe)
+    start, noise = read_start(recipe), find_noise(recipe)
     corpus = prepare_corpus(recipe, start)
-    identity = run_folder.Identity(recipe, corpus.fingerprint(), weights_digest(start) if start else None)
-    if export_dir:
-        sources = [Path(recipe.data.init_from).expanduser()] if recipe.data.init_from else []
-        check_destination(export_dir, identity.folder(), *sources)
+    trials = read_trials(recipe, corpus)
+    identity = _identify(recipe, corpus, start, noise)
+    _check_export(recipe, identity.folder())
     with run_folder.claimed(identity) as folder:
         corpus = corpus.settled_in(folder)
+        if not corpus.lm and (folder / BEST / LM / WEIGHTS).exists():
+            corpus = replace(corpus, lm=StoredModel.read(folder).lm)
         if corpus.is_held_out:
             run_folder.save_split(folder, corpus)
             logger.info("The split is saved in %s", folder / HELD_OUT)
-        start_tensorflow(recipe.run.threads_per_op)
-        from deep_speech.training.devices import choose_devices
-        from deep_speech.training.loop import Trainer
 
-        result = Trainer(recipe, corpus, choose_devices(recipe), folder, start, started).train(listeners)
-        if export_dir and not result.signal_number:
-            export(folder, export_dir)
-            logger.info("The SavedModel is in %s", export_dir)
-    return result
+        def make_task(devices: Devices) -> Task:
+            from deep_speech.training.recognition import Recognition
+
+            return Recognition(recipe, corpus, start, noise, devices, folder)
+
+        result = run_task(recipe, make_task, folder, started, listeners)
+        if result.signal_number:
+            return result
+        stored = StoredModel.read(folder)
+        best = _as_commanded(stored, recipe, corpus)
+        if best.recipe.search != stored.recipe.search or _digest(best.lm) != _digest(stored.lm):
+            best.write(folder / BEST)
+        _export(recipe, folder)
+        return replace(result, tests=run_trials(best, trials, folder) if trials else {})
+
+
+def retest(recipe: Recipe, started: float) -> Result:
+    """Scores the best model of a run on the test sets, or else on the dev set. It only adds reports."""
+    start = read_start(recipe)
+    corpus = prepare_corpus(recipe, start)
+    trials = read_trials(recipe, corpus) or [Trial("dev", corpus.dev, is_tuned_on=True)]
+    folder = run_folder.find_trained(_identify(recipe, corpus, start, find_noise(recipe)))
+    _check_export(recipe, folder)
+    best = _as_commanded(StoredModel.read(folder), recipe, corpus)
+    start_tensorflow(recipe.run.threads_per_op)
+    _export(recipe, folder)
+    tests = run_trials(best, trials, folder)
+    figures, threshold = best.evaluation, recipe.run.wer_threshold
+    progress = read_notes(folder / CHECKPOINT)["progress"] if (folder / CHECKPOINT).exists() else {}
+    return Result(
+        model_dir=folder,
+        best=figures,
+        ranked_by=("wer", "cer"),
+        global_step=progress.get("step", 0),
+        reached=threshold is not None and figures is not None and figures["wer"] <= threshold,
+        stalled=False,
+        skipped=len(corpus.skipped) + len(progress.get("unreadable", ())),
+        seconds=time.monotonic() - started,
+        signal_number=None,
+        tests=tests,
+    )
+
+
+def _identify(recipe: Recipe, corpus: Corpus, start: StoredModel | None, noise: list[Path]) -> Identity:
+    """An LM is part of a run only if validation uses it, as only then can it steer the training."""
+    validation_lm = corpus.lm if recipe.validation.applied_to(recipe.search).lm_weight else None
+    sounds = repr([(path.name, path.stat().st_size) for path in noise]).encode()
+
+    def identity(is_learned: bool) -> Identity:
+        data = replace(corpus, lm=None, is_tokenizer_learned=is_learned).fingerprint()
+        data += hashlib.sha256(sounds).hexdigest() if noise else ""
+        return Identity(recipe, data, _digest(start), _digest(validation_lm))
+
+    if recipe.data.tokenizer or recipe.data.lm:
+        # These may hand a run back the tokenizer that it learned itself.
+        learning = identity(is_learned=True)
+        for folder, other in learning.candidates():
+            if (folder / TOKENIZER / VOCABULARY).exists() and not learning.differences(
+                other, in_search=False
+            ):
+                learned = load_tokenizer(folder / TOKENIZER)
+                if tokenizers.identity(learned) == tokenizers.identity(corpus.tokenizer):
+                    return learning
+    return identity(corpus.is_tokenizer_learned)
+
+
+def _as_commanded(stored: StoredModel, recipe: Recipe, corpus: Corpus) -> StoredModel:
+    """With this command's search and LM, which may be newer than the weights."""
+    return replace(stored, recipe=recipe, lm=corpus.lm or stored.lm)
+
+
+def _digest(model: StoredModel | None) -> str | None:
+    return model.digest if model else None
+
+
+def _check_export(recipe: Recipe, folder: Path) -> None:
+    if recipe.run.export_dir:
+        sources = [Path(recipe.data.init_from).expanduser()] if recipe.data.init_from else []
+        check_destination(Path(recipe.run.export_dir).expanduser(), folder, *sources)
+
+
+def _export(recipe: Recipe, folder: Path) -> None:
+    if recipe.run.export_dir:
+        export(folder, Path(recipe.run.export_dir).expanduser())
+        logger.info("The SavedModel is in %s", recipe.run.export_dir)

@@ -1,51 +1,69 @@
-"""Scoring the dev set during training, and keeping the best model."""
+"""Scoring the dev set during training."""
 
-from collections.abc import Callable
-from pathlib import Path
-from typing import Any
+from dataclasses import replace
 
+import numpy as np
 import tensorflow as tf
 
-from deep_speech.core.folder import BEST, REPORTS, WEIGHTS
-from deep_speech.core.recipe import Recipe
-from deep_speech.core.tensors import Arrays
-from deep_speech.inference.evaluation import evaluate, split_name, write_evaluation
+from deep_speech.core.model import Batch, TeacherForced
+from deep_speech.core.recipe import Batching
+from deep_speech.core.tokenizer import Tokenizer
+from deep_speech.corpora.manifest import Manifest
+from deep_speech.inference.evaluation import evaluate
 from deep_speech.inference.recognizer import Recognizer
 from deep_speech.inference.stored import StoredModel
+from deep_speech.pipeline.padding import pad
+from deep_speech.pipeline.plan import BatchPlan
+from deep_speech.pipeline.utterances import AudioSpans
 from deep_speech.scoring.rates import Scores
-from deep_speech.training.corpus import Corpus
+from deep_speech.text.normalizers import get_normalizer
+from deep_speech.training.task import OnProgress
+
+ACCURACY_BATCHING = Batching(size=32, seconds=100)
 
 
 class Validator:
-    """Loads the weights as a user would, so it reports the WER that the user will get."""
+    """Loads the weights as a user would, so it reports the WER that the user will get with this search."""
 
-    def __init__(self, recipe: Recipe, corpus: Corpus, folder: Path, device: str) -> None:
-        self._recipe, self._corpus, self._folder, self._device = recipe, corpus, folder, device
-        with tf.device(device):
-            self._recognizer = Recognizer(recipe, corpus.tokenizer)
-        # The scores are stored with the weights, so no crash or deleted file can set the two apart.
-        has_best = (folder / BEST / WEIGHTS).exists()
-        self.best: dict[str, Any] | None = StoredModel.read(folder / BEST).evaluation if has_best else None
+    def __init__(self, dev: Manifest, device: str) -> None:
+        self._dev, self._device = dev, device
+        self._recognizer: Recognizer | None = None
 
-    @property
-    def reached(self) -> bool:
-        threshold = self._recipe.run.wer_threshold
-        return threshold is not None and self.best is not None and self.best["wer"] <= threshold
-
-    def score(self, weights: Arrays, on_progress: Callable[[float], None]) -> Scores:
+    def score(self, stored: StoredModel, on_progress: OnProgress) -> Scores:
         with tf.device(self._device):
-            self._recognizer.set_weights(weights, "training")
-            return evaluate(self._recognizer, self._corpus.dev, on_progress=on_progress)
+            return evaluate(self._loaded(stored), self._dev, on_progress=on_progress)
 
-    def keep_if_best(self, weights: Arrays, scores: Scores, step: int, seconds: float) -> bool:
-        if self.best and (scores.wer, scores.cer) > (self.best["wer"], self.best["cer"]):
-            return False
-        evaluation = scores.summary() | {"best_step": step, "best_seconds": round(seconds, 3)}
-        name = "dev" if self._corpus.is_held_out else split_name(self._corpus.dev)
-        write_evaluation(scores, self._corpus.dev, self._folder / REPORTS, name)
-        self.keep(weights, evaluation)
-        return True
+    def accuracy(self, stored: StoredModel, on_progress: OnProgress) -> float | None:
+        """The share of tokens that a decoder predicts from the true ones before them. None without one."""
+        with tf.device(self._device):
+            recognizer = self._loaded(stored)
+            if not isinstance(model := recognizer.model, TeacherForced):
+                return None
+            recipe, tokenizer = stored.recipe, stored.tokenizer
+            # Nothing says where to cut the text of a long recording, and it may not fit in memory whole.
+            rows = self._dev[self._dev["duration"] <= recipe.batching.max_utterance_seconds]
+            audio = AudioSpans(rows, recipe.features.sample_rate)
+            texts = rows["transcript"].map(get_normalizer(recipe.tokens.normalizer))
+            tokens = [np.array(tokenizer.encode(_spellable(text, tokenizer)), np.int32) for text in texts]
+            batches = BatchPlan(rows["duration"].to_numpy(), ACCURACY_BATCHING, seed=0).batches(epoch=0)
+            correct = count = 0.0
+            for number, batch in enumerate(batches, start=1):
+                features = recognizer.features(*pad([audio.read(row) for row in batch]))
+                found = model.correct_tokens(Batch(*features, *pad([tokens[row] for row in batch])))
+                correct, count = correct + float(found.total), count + float(found.count)
+                on_progress(number / len(batches))
+        return correct / count if count else None
 
-    def keep(self, weights: Arrays, evaluation: dict[str, Any] | None) -> None:
-        StoredModel(self._recipe, self._corpus.tokenizer, weights, evaluation).write(self._folder / BEST)
-        self.best = evaluation
+    def _loaded(self, stored: StoredModel) -> Recognizer:
+        """Built on first use, so that the first step does not wait for it."""
+        if self._recognizer is None:
+            search = stored.recipe.validation.applied_to(stored.recipe.search)
+            validated = replace(stored, recipe=replace(stored.recipe, search=search))
+            self._recognizer = Recognizer.from_stored(validated, "training")
+        else:
+            self._recognizer.set_weights(stored.weights, "training")
+        return self._recognizer
+
+
+def _spellable(text: str, tokenizer: Tokenizer) -> str:
+    return text.translate(dict.fromkeys(map(ord, tokenizer.unknown(text))))

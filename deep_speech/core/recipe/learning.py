@@ -1,6 +1,6 @@
 """The sections of a recipe that say what to learn from, how, and for how long."""
 
-from dataclasses import dataclass
+from dataclasses import asdict, dataclass, replace
 from typing import Annotated, Literal
 
 from deep_speech.core.errors import InputError
@@ -13,7 +13,7 @@ from deep_speech.core.recipe.ranges import (
     ProperFraction,
     Range,
 )
-from deep_speech.core.recipe.search import MAX_BEAM_SIZE
+from deep_speech.core.recipe.search import MAX_BEAM_SIZE, Search
 
 
 @dataclass(frozen=True)
@@ -87,3 +87,6 @@ class Validation:
     lm_weight: Amount | None = None
     coverage_weight: Amount | None = None
     temperature: PositiveAmount | None = None
+
+    def applied_to(self, search: Search) -> Search:
+        return replace(search, **{key: value for key, value in asdict(self).items() if value is not None})

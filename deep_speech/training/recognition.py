@@ -1,0 +1,138 @@
+"""The task of recognising speech: batches of audio, judged by the dev set's WER."""
+
+import logging
+from collections.abc import Generator, Sequence
+from pathlib import Path
+
+from deep_speech.audio.statistics import Statistics
+from deep_speech.core.folder import REPORTS
+from deep_speech.core.model import Trainable
+from deep_speech.core.recipe import Recipe
+from deep_speech.core.tensors import Arrays, read_tensors, write_tensors
+from deep_speech.corpora.audit import Problem
+from deep_speech.corpora.manifest import locate
+from deep_speech.inference.evaluation import split_name, write_evaluation
+from deep_speech.inference.stored import StoredModel
+from deep_speech.pipeline.dataset import StepInput, TrainingData
+from deep_speech.pipeline.statistics import measure_statistics
+from deep_speech.training import run_folder
+from deep_speech.training.corpus import Corpus, check_skipped_share
+from deep_speech.training.devices import Devices
+from deep_speech.training.task import Evaluation, Figures, OnProgress, Task
+from deep_speech.training.transfer import copy_weights
+from deep_speech.training.validation import Validator
+
+logger = logging.getLogger(__name__)
+
+SAMPLE_WIDTH = 100
+SAMPLED_TEXTS = 200
+
+
+class Recognition(Task):
+    ranked_by = ("wer", "cer")
+
+    def __init__(
+        self,
+        recipe: Recipe,
+        corpus: Corpus,
+        start: StoredModel | None,
+        noise: Sequence[Path],
+        devices: Devices,
+        folder: Path,
+    ) -> None:
+        self._recipe, self._corpus, self._start, self._folder = recipe, corpus, start, folder
+        self._statistics = start.statistics if start else self._own_statistics()
+        self._data = TrainingData(
+            corpus.train,
+            corpus.tokenizer,
+            recipe,
+            len(devices.names),
+            devices.piece_bytes,
+            self._statistics,
+            noise,
+        )
+        self._validator = Validator(corpus.dev, devices.names[0])
+        self._listed: dict[str, str] | None = None  # the unreadable rows that skipped.txt has
+        self.steps_per_epoch = self._data.plan.steps_per_epoch
+        sample = corpus.train.iloc[:: len(corpus.train) // SAMPLED_TEXTS + 1]
+        tokens = sum(len(corpus.tokenizer.encode(text)) for text in sample["text"])
+        self.dev_tokens = corpus.dev["duration"].sum() * tokens / sample["duration"].sum()
+        self.sizes = {"train_utterances": len(corpus.train), "dev_utterances": len(corpus.dev)}
+        self.description = self._describe()
+
+    def build(self, precision: str) -> Trainable:
+        recipe, tokenizer = self._recipe, self._corpus.tokenizer
+        model = recipe.model.build(recipe.features.size, tokenizer, precision, recipe.seed)
+        if self._start:
+            copy_weights(self._start, model, tokenizer, str(recipe.data.init_from))
+        return model
+
+    def steps(self, first_step: int) -> Generator[StepInput, None, None]:
+        return self._data.steps(first_step)
+
+    def evaluate(self, weights: Arrays, on_progress: OnProgress) -> Evaluation:
+        dev = self._corpus.dev
+        scores = self._validator.score(self.stored(weights, None), on_progress)
+        name = "dev" if self._corpus.is_held_out else split_name(dev)
+        sample = hash((scores.word_errors, scores.character_errors)) % scores.utterances
+        return Evaluation(
+            scores.summary(),
+            f"WER {scores.wer:.2%}, CER {scores.cer:.2%}",
+            f"\n    said:  {scores.references[sample][:SAMPLE_WIDTH]}"
+            f"\n    heard: {scores.hypotheses[sample][:SAMPLE_WIDTH]}",
+            lambda: write_evaluation(scores, dev, self._folder / REPORTS, name),
+        )
+
+    def accuracy(self, weights: Arrays, on_progress: OnProgress) -> float | None:
+        return self._validator.accuracy(self.stored(weights, None), on_progress)
+
+    def stored(self, weights: Arrays, figures: Figures | None) -> StoredModel:
+        corpus = self._corpus
+        return StoredModel(self._recipe, corpus.tokenizer, weights, figures, self._statistics, corpus.lm)
+
+    def track_rows(self, unreadable: dict[str, str]) -> None:
+        """Damage inside a file shows only when it is decoded. It costs that row, not the run."""
+        ids = self._corpus.train["id"]
+        if self._listed is None:
+            self._data.unreadable.update(ids.map(unreadable).dropna().to_dict())
+            self._list_skipped(unreadable)
+            return
+        found = {ids.iat[row]: reason for row, reason in self._data.unreadable.copy().items()}
+        if found != self._listed:
+            for name in found.keys() - unreadable.keys():
+                logger.warning("Skipping a training row: %s", found[name])
+            unreadable.clear()
+            unreadable.update(found)
+            check_skipped_share(self._list_skipped(found), len(self._corpus.skipped) + len(ids))
+
+    def _list_skipped(self, reasons: dict[str, str]) -> list[Problem]:
+        train = self._corpus.train
+        late = train[train["id"].isin(reasons)].itertuples()
+        skipped = self._corpus.skipped + [
+            Problem(row.Index, locate(row), reasons[row.id], "unreadable") for row in late
+        ]
+        run_folder.list_skipped(self._folder, skipped)
+        self._listed, self.skipped = dict(reasons), len(skipped)
+        return skipped
+
+    def _own_statistics(self) -> Statistics | None:
+        """Measured once, since another machine's rounding would change the features under the weights."""
+        path = self._folder / run_folder.STATISTICS
+        if path.exists():
+            return Statistics(**read_tensors(path)[0])
+        if statistics := measure_statistics(self._corpus.train, self._recipe):
+            write_tensors(path, statistics._asdict())
+        return statistics
+
+    def _describe(self) -> str:
+        train, dev = self._corpus.train, self._corpus.dev
+        text = (
+            f"{len(train):,} training utterances ({train['duration'].sum() / 3600:.2f} h) in "
+            f"{self.steps_per_epoch:,} batches; {len(dev):,} dev utterances"
+        )
+        if (rounds := self._data.rounds_at_most()) > 1:
+            text += (
+                f"\nTo fit in memory, a batch runs in up to {rounds} pieces whose gradients are added. "
+                "BatchNorm takes its statistics from each piece."
+            )
+        return text

@@ -1,0 +1,69 @@
+"""Scoring a run's best model on test sets, with the recipe's full search and its LM."""
+
+import logging
+import time
+from pathlib import Path
+from typing import NamedTuple
+
+from deep_speech.core.errors import InputError
+from deep_speech.core.progress import progress_bar
+from deep_speech.core.recipe import Recipe
+from deep_speech.corpora.audit import audit, overlap
+from deep_speech.corpora.manifest import Manifest, read_manifests
+from deep_speech.inference.evaluation import evaluate, evaluation_refusal, write_evaluation
+from deep_speech.inference.stored import StoredModel
+from deep_speech.text.normalizers import get_normalizer
+from deep_speech.training.corpus import Corpus
+from deep_speech.training.run_folder import TEST_REPORTS
+from deep_speech.training.task import Figures
+
+logger = logging.getLogger(__name__)
+
+
+class Trial(NamedTuple):
+    """A test set."""
+
+    name: str
+    manifest: Manifest
+    is_tuned_on: bool  # some of it is in the dev set, which picked the model
+
+
+def read_trials(recipe: Recipe, corpus: Corpus) -> list[Trial]:
+    """Checked in full, so that no fault in them waits for the end of training."""
+    paths = [Path(path).expanduser() for path in dict.fromkeys(recipe.data.test)]
+    names = [path.stem for path in paths]
+    if len({name.casefold() for name in names}) < len(names):
+        names = [f"{number}_{name}" for number, name in enumerate(names, start=1)]
+    trials = []
+    for name, path in zip(names, paths, strict=True):
+        manifest, problems = audit(read_manifests([path]), decode=True)
+        if problems:
+            raise evaluation_refusal(problems)
+        if not any(manifest["transcript"].map(get_normalizer(recipe.tokens.normalizer))):
+            raise InputError(f"{path} has no words to score. Give its rows their transcripts.")
+        if shared := overlap(corpus.train, manifest):
+            logger.warning(
+                f"{shared} of {len(manifest)} utterances in {path} are trained on, which flatters its WER."
+            )
+        trials.append(Trial(name, manifest, overlap(corpus.dev, manifest) > 0))
+    return trials
+
+
+def run_trials(stored: StoredModel, trials: list[Trial], folder: Path) -> dict[str, Figures]:
+    """By name, the figures of each. Needs TensorFlow."""
+    from deep_speech.inference.recognizer import Recognizer
+
+    if stored.recipe.search.lm_weight and not stored.lm:
+        logger.info("Testing without a language model. --lm names one.")
+    recognizer = Recognizer.from_stored(stored, folder)
+    figures = {}
+    for name, manifest, is_tuned_on in trials:
+        began = time.monotonic()
+        with progress_bar(f"Testing on {name}", 100, in_bytes=False) as show:
+            scores = evaluate(recognizer, manifest, on_progress=lambda share: show(round(100 * share)))
+        report = write_evaluation(scores, manifest, folder / TEST_REPORTS / name, name)
+        label = " (tuned on: the dev set holds some or all of it)" if is_tuned_on else ""
+        logger.info(f"{name}{label}: WER {scores.wer:.2%}, CER {scores.cer:.2%}. See {report}")
+        seconds = round(time.monotonic() - began, 3)
+        figures[name] = scores.summary() | {"tuned_on": is_tuned_on, "seconds": seconds}
+    return figures
