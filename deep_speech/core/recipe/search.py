@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 from typing import Annotated, Literal
 
+from deep_speech.core.errors import InputError
 from deep_speech.core.recipe.ranges import (
     Amount,
     Fraction,
@@ -29,7 +30,18 @@ class Search:
     length_normalization: bool = False
     temperature: PositiveAmount = 1
     lm_temperature: PositiveAmount = 1
-    end_threshold: PositiveAmount | None = None
+    end_threshold: Annotated[float, Range(1)] | None = None  # below 1, no hypothesis could end
     attention_shift: PositiveCount | None = None
     min_length_ratio: Fraction = 0  # of the encoder's frames
     max_length_ratio: Annotated[float, Range(0.001, 10)] = 1
+
+    def __post_init__(self) -> None:
+        if self.length_bonus and self.length_normalization:
+            raise InputError(
+                "search.length_bonus does not go with search.length_normalization. Turn one of them off."
+            )
+        if self.min_length_ratio > self.max_length_ratio:
+            raise InputError(
+                f"search.min_length_ratio ({self.min_length_ratio}) may not exceed "
+                f"search.max_length_ratio ({self.max_length_ratio})."
+            )

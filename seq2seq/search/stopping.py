@@ -1,0 +1,68 @@
+"""The two sets of rules for which hypotheses count as finished, and when an utterance is done."""
+
+from typing import Protocol
+
+import tensorflow as tf
+
+from deep_speech.core.scorer import State
+from seq2seq.search.slots import IMPOSSIBLE
+
+
+class Stopping(Protocol):
+    # Before the minimum length the end is either never chosen, or it takes a slot and is thrown away.
+    bars_early_end: bool
+
+    def start(self, utterances: tf.Tensor) -> State: ...
+
+    def close(
+        self, totals: tf.Tensor, ended: tf.Tensor, cut: tf.Tensor, state: State
+    ) -> tuple[tf.Tensor, tf.Tensor, State]:
+        """Which hypotheses join the results [B, K], which utterances are done [B], and the next state.
+
+        `totals` [B, K] fall along K. Some have just `ended`, and others are `cut` by the length limit.
+        """
+
+
+class FullList:
+    """LibriSpeech: the first `beam_size` hypotheses to end, then at the limit the best live ones."""
+
+    bars_early_end = True
+
+    def start(self, utterances: tf.Tensor) -> State:
+        return tf.zeros([utterances, 1], tf.int32)
+
+    def close(
+        self, totals: tf.Tensor, ended: tf.Tensor, cut: tf.Tensor, state: State
+    ) -> tuple[tf.Tensor, tf.Tensor, State]:
+        beam_size = tf.shape(totals)[1]
+        places = state + tf.cumsum(tf.cast(ended, tf.int32), axis=1)
+        count = places[:, -1:]
+        places = tf.where(cut, count + tf.cumsum(tf.cast(cut, tf.int32), axis=1), places)
+        return (ended | cut) & (places <= beam_size), count[:, 0] >= beam_size, count
+
+
+class EndDetection:
+    """GigaSpeech: done when the hypotheses that ended at three lengths in a row are far behind the best."""
+
+    bars_early_end = False
+    _MARGIN, _LENGTHS = 10.0, 3
+    _DELAY = 2  # ESPnet compares the step with lengths that count the start and the end
+
+    def start(self, utterances: tf.Tensor) -> State:
+        """The best total that has ended [B, 1], and the best that ended at each of the latest steps."""
+        return tf.fill([utterances, 1], IMPOSSIBLE), tf.fill(
+            [utterances, self._LENGTHS + self._DELAY], IMPOSSIBLE
+        )
+
+    def close(
+        self, totals: tf.Tensor, ended: tf.Tensor, cut: tf.Tensor, state: State
+    ) -> tuple[tf.Tensor, tf.Tensor, State]:
+        best, latest = state
+        newest = tf.reduce_max(tf.where(ended, totals, IMPOSSIBLE), axis=1, keepdims=True)
+        best, latest = tf.maximum(best, newest), tf.concat([latest[:, 1:], newest], axis=1)
+        watched = latest[:, : self._LENGTHS]
+        done = tf.reduce_all((watched > IMPOSSIBLE) & (watched < best - self._MARGIN), axis=1)
+        return ended | cut, done, (best, latest)
+
+
+STOPPING: dict[str, type[Stopping]] = {"librispeech": FullList, "gigaspeech": EndDetection}
