@@ -1,0 +1,104 @@
+"""Train a language model on text, for the beam search of an attention model.
+
+The same command resumes its run. A flag that you leave out takes the recipe's value
+(docs/language-models.md). The result is one line of JSON, and the folder is what --lm takes.
+
+  deep-speech train_lm --text=train.tsv,books.txt --tokenizer=runs/recogniser --out=lm
+"""
+
+import json
+import logging
+import time
+from pathlib import Path
+
+from absl import flags
+
+from deep_speech.commands.train import DEFINERS
+from deep_speech.core import registry
+from deep_speech.core.errors import InputError
+from deep_speech.core.recipe import Recipe
+from deep_speech.core.settings import changed
+from deep_speech.training.options import MAX_PARENTS, OPTIONS, Option, _parse_yaml, parse_change
+
+logger = logging.getLogger(f"deep_speech.{__name__}")
+
+DEFAULT_RECIPE = "lm_fast"
+_SHARED = ("init_from", "train_epochs", "max_minutes", "num_gpus", "precision", "learning_rate")
+LM_OPTIONS = {
+    "text": Option(
+        "data.train", list, "Text files with a sentence on each line, or manifests, joined with commas."
+    ),
+    "eval_text": Option(
+        "data.eval", list, "The dev text. Without any, some sentences of --text are held out."
+    ),
+    "tokenizer": Option(
+        "data.tokenizer",
+        str,
+        "The recogniser that will use the LM, or its tokenizer. By default one is trained.",
+    ),
+    "out": OPTIONS["model_dir"],
+    **{name: OPTIONS[name] for name in _SHARED},
+    "batch_size": Option("batching.size", int, "Sentences in one batch, over all devices."),
+    "seed": Option("seed", int, "Decides the first weights, the batch order and dropout."),
+}
+
+
+def define_flags(values: flags.FlagValues) -> None:
+    recipes = ", ".join(registry.names("lm_recipe"))
+    text = f"One of {recipes}, or a YAML file of changes to one. By default {DEFAULT_RECIPE}."
+    flags.DEFINE_string("recipe", None, text, flag_values=values)
+    text = "Change any key of the recipe, as in --set=model.dropout=0.1. May be repeated."
+    flags.DEFINE_multi_string("set", [], text, flag_values=values)
+    for name, option in LM_OPTIONS.items():
+        DEFINERS[option.kind](name, None, option.help, flag_values=values)
+
+
+def run(values: flags.FlagValues, files: list[str]) -> int:
+    started = time.monotonic()
+    typed = {option.key: values[name].value for name, option in LM_OPTIONS.items() if values[name].present}
+    recipe = changed(_base_recipe(values), typed | dict(map(parse_change, values.set)))
+    from seq2seq.lm.running import train_lm
+
+    try:
+        result = train_lm(recipe, started)
+    except InputError as error:  # the run folder knows itself by the flag of `train`
+        raise InputError(str(error).replace("--model_dir", "--out")) from None
+    if result.signal_number:
+        logger.info("Stopped at step %d. Run the same command to resume.", result.global_step)
+    elif result.best:
+        more = (
+            "It had stopped improving"
+            if result.stalled
+            else "To train on, raise --train_epochs or --max_minutes"
+        )
+        logger.info(f"The best perplexity is {result.best['perplexity']:.4g}. {more}.")
+        logger.info(f"Use it with --lm={result.model_dir}")
+    summary = {key: value for key, value in result.summary().items() if key not in ("reached", "utterances")}
+    print(json.dumps(summary))
+    return 128 + result.signal_number if result.signal_number else 0
+
+
+def _base_recipe(values: flags.FlagValues) -> Recipe:
+    if values.recipe is None and values.init_from:
+        from deep_speech.core.folder import stored_recipe
+
+        return stored_recipe(values.init_from)
+    return _named_recipe(values.recipe or DEFAULT_RECIPE, Path(), MAX_PARENTS)
+
+
+def _named_recipe(name: str, folder: Path, parents_left: int) -> Recipe:
+    path = folder / Path(name).expanduser()
+    if name in registry.names("lm_recipe") or not (path.suffix or path.is_file()):
+        return registry.lookup("lm_recipe", name)
+    from deep_speech.text.files import read_text
+
+    changes = _parse_yaml(read_text(path), path)
+    if not isinstance(changes, dict) or "parent" not in changes:
+        raise InputError(f"{path} must name the recipe that it changes, in a line such as `parent: lm_fast`.")
+    if not parents_left:
+        raise InputError(f"{path} is its own ancestor. End the chain of parents with a recipe's name.")
+    parent = _named_recipe(str(changes.pop("parent")), path.parent, parents_left - 1)
+    try:
+        return changed(parent, {"name": path.stem} | changes)
+    except InputError as error:
+        raise InputError(f"{path}: {error}") from None
