@@ -85,10 +85,6 @@ class StoredModel:
         }
         write_tensors(folder / WEIGHTS, self.weights | statistics, notes)
 
-    @property
-    def is_lm(self) -> bool:
-        return is_lm_recipe(self.recipe)
-
     @cached_property
     def digest(self) -> str:
         """Of the weights and the statistics. Runs store it, so it must never change."""

@@ -25,6 +25,7 @@ MAX_SAMPLE_CHARACTERS = 60_000_000
 MAX_REPEATS = 100
 LONGEST_SENTENCE = 1000  # the trainer would drop one of more than 4,192 bytes
 THREADS = 4  # fixed, because they split floating-point sums
+NO_WORDS = "There are no words to train a tokenizer on. Check the text and tokens.normalizer."
 _SPECIAL_NAMES = re.compile(f"{UNKNOWN}|{START}|{END}")  # the trainer does not see their characters
 
 
@@ -34,6 +35,8 @@ def train_tokenizer(texts: Iterable[str], tokens: Tokens) -> Tokenizer:
         return Vocabulary.from_file(Path(tokens.vocabulary_file).expanduser()).laid_out(tokens.layout)
     if tokens.kind == "characters":
         alphabet = Vocabulary.from_texts(texts) if tokens.alphabet == "data" else Vocabulary.english()
+        if not alphabet.symbols:
+            raise InputError(NO_WORDS)
         return alphabet.laid_out(tokens.layout)
     subwords = _train_subwords(_sample(texts), tokens)
     if subwords.size < tokens.size:
@@ -99,7 +102,7 @@ def _sample(texts: Iterable[str]) -> list[str]:
 
 def _train_subwords(sentences: list[str], tokens: Tokens) -> Subwords:
     if not sentences:
-        raise InputError("There are no words to train a tokenizer on. Check the text and tokens.normalizer.")
+        raise InputError(NO_WORDS)
     alphabet = {WORD_START, *Vocabulary.from_texts(sentences).symbols} - {" "}
     if (least := len(with_specials(tokens.layout, alphabet))) > tokens.size:
         raise InputError(

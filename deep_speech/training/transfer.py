@@ -24,10 +24,6 @@ def read_start(recipe: Recipe) -> StoredModel | None:
     return start
 
 
-def weights_digest(start: StoredModel) -> str:
-    return start.digest
-
-
 def copy_weights(start: StoredModel, model: Trainable, tokenizer: Tokenizer, source: str) -> None:
     """Classes are matched by symbol, and special ones by role. A new one keeps fresh weights."""
     origins = _origins(start.tokenizer, tokenizer)
