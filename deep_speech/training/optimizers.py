@@ -66,7 +66,7 @@ class Updater:
                 self._muon(path, gradient * factor, rate)
             else:
                 move(path, gradient * factor)
-        share = tf.maximum(1 - config.average_decay, AVERAGE_WARMUP / (update - 1 + AVERAGE_WARMUP))
+        share = tf.maximum(1.0 - config.average_decay, AVERAGE_WARMUP / (update - 1 + AVERAGE_WARMUP))
         for path, average in self._averages.items():
             average.assign_add(share * (self._weights[path] - average), read_value=False)
 

@@ -118,7 +118,7 @@ def _base_recipe(
     name: str | os.PathLike | None, options: Mapping[str, Any], default: str | None, test_only: bool
 ) -> Recipe:
     if name is not None:
-        return _named_recipe(os.fspath(name), Path(), MAX_PARENTS)
+        return named_recipe(os.fspath(name))
     if test_only and options.get("model_dir"):
         from deep_speech.core.folder import RUN_FILE
         from deep_speech.training.identity import Identity
@@ -137,20 +137,24 @@ def _base_recipe(
     return registry.lookup("recipe", default or (DEMO_RECIPE if options.get("demo") else DEFAULT_RECIPE))
 
 
-def _named_recipe(name: str, folder: Path, parents_left: int) -> Recipe:
+def named_recipe(
+    name: str, kind: registry.Kind = "recipe", folder: Path = Path(), parents_left: int = MAX_PARENTS
+) -> Recipe:
+    """A registered recipe of this kind, or a YAML file of changes to one."""
     path = folder / Path(name).expanduser()
-    if name in registry.names("recipe") or not (path.suffix or path.is_file()):
-        return registry.lookup("recipe", name)
+    if name in registry.names(kind) or not (path.suffix or path.is_file()):
+        return registry.lookup(kind, name)
     from deep_speech.text.files import read_text
 
     changes = _parse_yaml(read_text(path), path)
     if not isinstance(changes, dict) or "parent" not in changes:
+        example = next(name for name in registry.names(kind) if name.endswith("_fast"))
         raise InputError(
-            f"{path} must name the recipe that it changes, in a line such as `parent: ds2_fast`."
+            f"{path} must name the recipe that it changes, in a line such as `parent: {example}`."
         )
     if not parents_left:
         raise InputError(f"{path} is its own ancestor. End the chain of parents with a recipe's name.")
-    parent = _named_recipe(str(changes.pop("parent")), path.parent, parents_left - 1)
+    parent = named_recipe(str(changes.pop("parent")), kind, path.parent, parents_left - 1)
     try:
         return changed(parent, {"name": path.stem} | changes)
     except InputError as error:

@@ -18,7 +18,10 @@ from deep_speech.training.identity import DATA, RUNS, Identity
 logger = logging.getLogger(__name__)
 
 EPOCHS, STATISTICS, TEST_REPORTS = "best_epochs", "feature_statistics.safetensors", "test_reports"
-DATA_HINT = "That includes the noise, a given tokenizer, and which rows are unusable: see its skipped.txt."
+DATA_HINT = (
+    "That includes the noise, the tokenizer of --tokenizer or --lm, and which rows are unusable: "
+    "see its skipped.txt."
+)
 
 
 @contextmanager
@@ -57,6 +60,8 @@ def find_trained(identity: Identity) -> Path:
         f" The run in {folder} differs in {_listed(identity.differences(other, False))}."
         for folder, other in list(runs.items())[:3]
     )
+    if any(identity.differences(other, False) == [DATA] for other in runs.values()):
+        others += f" {DATA_HINT}"
     raise InputError(
         f"--test_only finds no trained model for this command in {identity.recipe.run.model_dir or RUNS}."
         f"{others} Train first by leaving --test_only out, repeat the flags of the run, or give its folder "

@@ -47,6 +47,17 @@ def test_the_demo_has_defaults_that_flags_override():
     assert resolve_recipe("ds2", {"demo": True, "wer_threshold": 0}, {}).run.wer_threshold == 0
 
 
+def test_a_threshold_evaluates_every_epoch_unless_told_otherwise():
+    typed = [{}, {"wer_threshold": 0}, {"demo": True}, {"wer_threshold": 0.2, "epochs_between_evals": 3}]
+    recipes = [resolve_recipe("conformer_small", options, {}) for options in typed]
+    assert [recipe.run.epochs_between_evals for recipe in recipes] == [10, 1, 1, 3]
+
+
+def test_a_typed_beam_size_serves_validation_too():
+    recipe = resolve_recipe("conformer_small", {"beam_size": 1}, {})
+    assert recipe.search.beam_size == recipe.validation.applied_to(recipe.search).beam_size == 1
+
+
 @pytest.mark.parametrize(
     ("assignment", "message"),
     [

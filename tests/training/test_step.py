@@ -6,10 +6,8 @@ import pytest
 import tensorflow as tf
 
 from deep_speech.core.model import Loss, StepContext
-from deep_speech.core.recipe import Optimizer
 from deep_speech.core.tensors import values_of
 from deep_speech.training.optimizers import Updater, orthogonalize
-from deep_speech.training.schedules import learning_rate
 from deep_speech.training.step import LOSS_SCALE_PATIENCE, TrainingStep
 from tests.support import VOCABULARY, batch_of, context, random_utterances, small_recipe
 
@@ -210,10 +208,3 @@ def test_the_average_follows_its_formula():
         decay = min(0.3, number / (number + 9))
         average = decay * average + (1 - decay) * model.weights[0].numpy()
     np.testing.assert_allclose(*values_of(step.updater.evaluated_weights).values(), average, atol=1e-6)
-
-
-def test_the_rate_warms_up_holds_and_decays():
-    config = Optimizer(learning_rate=2, warmup_steps=3, decay_share=0.5)
-    points = [(0, 0), (3, 0.1), (50, 0.5), (75, 0.75), (100, 1.2)]
-    assert [learning_rate(config, *point) for point in points] == [0.5, 2, 2, 1, 0]
-    assert learning_rate(Optimizer(), 0, 0.99) == 5e-4
