@@ -13,6 +13,7 @@ from typing import NamedTuple
 
 import tensorflow as tf
 
+from deep_speech.layers.scan import Steps
 from seq2seq.config import Seq2SeqConfig
 from seq2seq.layers.basic import Dense
 from seq2seq.layers.module import Module, Scope, fan_in_uniform
@@ -49,7 +50,9 @@ class Frames(NamedTuple):
     def look(self, queries: tf.Tensor, previous: tf.Tensor) -> Look:
         """For queries [B, K, A] and the weights [B, K, T] of the step before."""
         shape, (channels, size) = tf.shape(previous), self.location_kernel.shape
-        features = tf.nn.conv2d(self._images(previous), self.filters[None, :, None], 1, "VALID")
+        features = tf.nn.conv2d(
+            self._padded(previous)[:, None, :, None], self.filters[None, :, None], 1, "VALID"
+        )
         features = tf.reshape(features, [shape[0], shape[1], shape[2], channels])
         features = tf.concat([features, tf.ones_like(previous)[..., None]], 3)
         kernels = tf.tile(self.location_kernel[None, None], [shape[0], shape[1], 1, 1])
@@ -64,19 +67,16 @@ class Frames(NamedTuple):
         if count == 1:
             return self.look(queries, previous).weights
         stride = tf.maximum(BLOCK_VALUES // tf.maximum(tf.size(self.keys), 1), 1)
+        blocks = Steps((count + stride - 1) // stride)
 
-        def extend(first: tf.Tensor, done: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor]:
-            block = self.look(queries[:, first : first + stride], previous[:, first : first + stride])
-            return first + stride, tf.concat([done, block.weights], 1)
+        def attend(index: tf.Tensor, done: tf.TensorArray) -> tuple[tf.TensorArray]:
+            block = slice(index * stride, (index + 1) * stride)
+            weights = self.look(queries[:, block], previous[:, block]).weights
+            return (done.write(index, tf.transpose(weights, [1, 0, 2])),)
 
-        _, weights = tf.while_loop(
-            lambda first, _: first < count,
-            extend,
-            (0, previous[:, :0]),
-            shape_invariants=(tf.TensorShape([]), tf.TensorShape([None] * 3)),
-            parallel_iterations=1,
-        )
-        return tf.ensure_shape(weights, previous.shape)
+        # Joined after the loop: a tensor that grows in a nested loop stalls the graph optimiser for seconds.
+        (done,) = blocks.loop(attend, (tf.TensorArray(tf.float32, blocks.count, infer_shape=False),))
+        return tf.reshape(tf.transpose(done.concat(), [1, 0, 2]), tf.shape(previous))
 
     def backward(self, look: Look, d_weights: tf.Tensor) -> tuple[tf.Tensor, ...]:
         """For K = 1, gradients of keys, score, the filters' outputs, and [location_kernel; query] by row."""
@@ -92,21 +92,16 @@ class Frames(NamedTuple):
 
     def filters_gradient(self, previous: tf.Tensor, d_features: tf.Tensor) -> tf.Tensor:
         """Summed over every step: previous [..., T], and the d_features of `backward` in the same order."""
-        width, channels = self.filters.shape
-        d_features = tf.reshape(d_features, [-1, 1, tf.shape(previous)[-1], channels])
-        gradient = tf.raw_ops.Conv2DBackpropFilter(
-            input=self._images(previous),
-            filter_sizes=[1, width, 1, channels],
-            out_backprop=d_features,
-            strides=[1, 1, 1, 1],
-            padding="VALID",
-        )
-        return tf.reshape(gradient, [width, channels])
+        # A convolution whose channels are the rows. The stock gradient of so wide a filter is 50 times slower.
+        d_features = tf.reshape(d_features, [-1, tf.shape(previous)[-1], self.filters.shape[1]])
+        image, kernel = tf.transpose(self._padded(previous)), tf.transpose(d_features, [1, 0, 2])
+        return tf.reshape(tf.nn.conv2d(image[None, None], kernel[None], 1, "VALID"), self.filters.shape)
 
-    def _images(self, weights: tf.Tensor) -> tf.Tensor:
+    def _padded(self, weights: tf.Tensor) -> tf.Tensor:
+        """[..., T] to [rows, T + width - 1], through which no gradient flows."""
         reach = self.filters.shape[0] // 2
         rows = tf.reshape(tf.stop_gradient(weights), [-1, tf.shape(weights)[-1]])
-        return tf.pad(rows, [[0, 0], [reach, reach]])[:, None, :, None]
+        return tf.pad(rows, [[0, 0], [reach, reach]])
 
 
 class LocationAttention(Module):

@@ -67,3 +67,15 @@ def test_bfloat16_stays_close_to_float32(kind):
     low, exact = ours(random_layer(kind, dtype="mixed_bfloat16")), ours(random_layer(kind))
     for found, wanted in zip(low, exact, strict=True):
         assert 0 < np.linalg.norm(found - wanted) < 0.05 * np.linalg.norm(wanted)
+
+
+@pytest.mark.parametrize("use_stock", [False, True])
+def test_a_second_bias_adds_to_the_first_and_shares_its_gradient(use_stock):
+    single, double = random_layer("lstm", False), Recurrent("lstm", UNITS, False, second_bias=True)
+    double.build((None, None, WIDTH))
+    kernel, recurrent_kernel, bias = single.get_weights()
+    double.set_weights([0.75 * bias, kernel, recurrent_kernel, 0.25 * bias])
+    outputs, d_inputs, *d_weights = ours(single)
+    expected = [outputs, d_inputs, d_weights[-1], *d_weights]
+    for found, wanted in zip(ours(double, use_stock=use_stock), expected, strict=True):
+        np.testing.assert_allclose(found, wanted, atol=2e-5)
