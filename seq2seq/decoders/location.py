@@ -92,7 +92,7 @@ class Frames(NamedTuple):
 
     def filters_gradient(self, previous: tf.Tensor, d_features: tf.Tensor) -> tf.Tensor:
         """Summed over every step: previous [..., T], and the d_features of `backward` in the same order."""
-        # A convolution whose channels are the rows. The stock gradient of so wide a filter is 50 times slower.
+        # A convolution whose channels are the rows. The stock gradient of a wide filter is far slower.
         d_features = tf.reshape(d_features, [-1, tf.shape(previous)[-1], self.filters.shape[1]])
         image, kernel = tf.transpose(self._padded(previous)), tf.transpose(d_features, [1, 0, 2])
         return tf.reshape(tf.nn.conv2d(image[None, None], kernel[None], 1, "VALID"), self.filters.shape)
