@@ -33,9 +33,11 @@ def random_batch(batch: int, seconds: int) -> tuple[np.ndarray, np.ndarray]:
     return features, rng.integers(CLASSES - 1, size=(batch, LABELS_PER_SECOND * seconds))
 
 
-def report_step_time(train_step: Callable[[], float], steps: int, parameters: int) -> None:
+def report_step_time(
+    train_step: Callable[[], float], steps: int, parameters: int, expected: int = PARAMETERS
+) -> None:
     """Times a step that returns its loss, and prints one line of JSON."""
-    assert parameters == PARAMETERS, f"{parameters:,} trainable parameters is not the reference network"
+    assert parameters == expected, f"{parameters:,} trainable parameters is not the reference network"
     seconds = []
     for _ in range(1 + steps):
         started = time.perf_counter()
