@@ -77,10 +77,9 @@ def _flag_help(values: flags.FlagValues) -> str:
 
 
 def _overview() -> str:
-    rows = [
-        f"  {name:<12}{registry.lookup('verb', name).__doc__.splitlines()[0]}"
-        for name in registry.names("verb")
-    ]
+    names = registry.names("verb")
+    width = max(map(len, names))
+    rows = [f"  {name:<{width}}  {registry.lookup('verb', name).__doc__.splitlines()[0]}" for name in names]
     return "\n".join(["usage: deep-speech VERB [--help] [flags]", "", *rows])
 
 

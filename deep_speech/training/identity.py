@@ -29,7 +29,7 @@ class Identity:
     @classmethod
     def read(cls, folder: Path) -> Self:
         stored = read_versioned(folder / RUN_FILE, "recipe", "data", "start_weights", validation_lm=None)
-        return cls(**stored | {"recipe": settings.from_plain(stored["recipe"])})
+        return cls(settings.from_plain(stored.pop("recipe")), **stored)
 
     def write(self, folder: Path) -> None:
         write_versioned(folder / RUN_FILE, **vars(self) | {"recipe": settings.to_plain(self.recipe)})

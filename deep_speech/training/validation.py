@@ -48,8 +48,8 @@ class Validator:
             batches = BatchPlan(rows["duration"].to_numpy(), ACCURACY_BATCHING, seed=0).batches(epoch=0)
             correct = count = 0.0
             for number, batch in enumerate(batches, start=1):
-                features = recognizer.features(*pad([audio.read(row) for row in batch]))
-                found = model.correct_tokens(Batch(*features, *pad([tokens[row] for row in batch])))
+                features, lengths = recognizer.features(*pad([audio.read(row) for row in batch]))
+                found = model.correct_tokens(Batch(features, lengths, *pad([tokens[row] for row in batch])))
                 correct, count = correct + float(found.total), count + float(found.count)
                 on_progress(number / len(batches))
         return correct / count if count else None
