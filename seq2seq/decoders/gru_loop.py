@@ -50,19 +50,20 @@ def teacher_forced(
     """
     if not training:
         return _forward(driven, dropout, kernels, frames, keep=False)[:2]
+    inputs = (driven, dropout, kernels, frames)
 
     @tf.custom_gradient
     def differentiable(*flat: tf.Tensor) -> tuple[tuple[tf.Tensor, tf.Tensor], Callable[..., list]]:
-        inputs = tf.nest.pack_sequence_as((driven, dropout, kernels, frames), flat)
-        forward = _forward(*inputs, keep=True)  # type: ignore[call-arg]
+        driven, dropout, kernels, frames = tf.nest.pack_sequence_as(inputs, flat)
+        forward = _forward(driven, dropout, kernels, frames, keep=True)
 
         def gradients(d_states: tf.Tensor, d_contexts: tf.Tensor) -> list[tf.Tensor | None]:
-            d_driven, d_kernels, d_frames = _backward(d_states, d_contexts, forward, *inputs[1:])
+            d_driven, d_kernels, d_frames = _backward(d_states, d_contexts, forward, dropout, kernels, frames)
             return [d_driven, None, *d_kernels, *d_frames]
 
         return (forward.states, forward.contexts), gradients
 
-    return differentiable(driven, dropout, *kernels, *frames)
+    return differentiable(*tf.nest.flatten(inputs))
 
 
 def _forward(driven: tf.Tensor, dropout: tf.Tensor, kernels: Kernels, frames: Frames, keep: bool) -> _Pass:

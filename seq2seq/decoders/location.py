@@ -117,7 +117,7 @@ class LocationAttention(Module):
 
     def call(self, memory: tf.Tensor, lengths: tf.Tensor) -> Frames:
         memory = tf.where(frame_mask(lengths, memory, tf.bool), memory, 0.0)
-        keys = tf.cast(self.key(memory), tf.float32) + (self.query.bias.value + self.location.bias.value)
+        keys = tf.cast(self.key(memory), tf.float32) + tf.add(self.query.bias, self.location.bias)
         # The weights sum to 1, so projecting the frames equals projecting their weighted sum.
         values = tf.cast(self.value(memory), tf.float32)
         # An empty row attends to one frame of zeros.
