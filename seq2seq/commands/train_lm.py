@@ -9,7 +9,6 @@ The same command resumes its run. A flag that you leave out takes the recipe's v
 import json
 import logging
 import time
-from pathlib import Path
 
 from absl import flags
 
@@ -18,7 +17,7 @@ from deep_speech.core import registry
 from deep_speech.core.errors import InputError
 from deep_speech.core.recipe import Recipe
 from deep_speech.core.settings import changed
-from deep_speech.training.options import MAX_PARENTS, OPTIONS, Option, _parse_yaml, parse_change
+from deep_speech.training.options import OPTIONS, Option, named_recipe, parse_change
 
 logger = logging.getLogger(f"deep_speech.{__name__}")
 
@@ -83,22 +82,4 @@ def _base_recipe(values: flags.FlagValues) -> Recipe:
         from deep_speech.core.folder import stored_recipe
 
         return stored_recipe(values.init_from)
-    return _named_recipe(values.recipe or DEFAULT_RECIPE, Path(), MAX_PARENTS)
-
-
-def _named_recipe(name: str, folder: Path, parents_left: int) -> Recipe:
-    path = folder / Path(name).expanduser()
-    if name in registry.names("lm_recipe") or not (path.suffix or path.is_file()):
-        return registry.lookup("lm_recipe", name)
-    from deep_speech.text.files import read_text
-
-    changes = _parse_yaml(read_text(path), path)
-    if not isinstance(changes, dict) or "parent" not in changes:
-        raise InputError(f"{path} must name the recipe that it changes, in a line such as `parent: lm_fast`.")
-    if not parents_left:
-        raise InputError(f"{path} is its own ancestor. End the chain of parents with a recipe's name.")
-    parent = _named_recipe(str(changes.pop("parent")), path.parent, parents_left - 1)
-    try:
-        return changed(parent, {"name": path.stem} | changes)
-    except InputError as error:
-        raise InputError(f"{path}: {error}") from None
+    return named_recipe(values.recipe or DEFAULT_RECIPE, "lm_recipe")

@@ -85,8 +85,7 @@ def _encode(recipe: Recipe, tokenizer: Tokenizer | None, folder: Path, key: str)
     data, normalizer, place = recipe.data, recipe.tokens.normalizer, folder / ENCODED
     (place / NOTES).unlink(missing_ok=True)  # written last, it vouches for the rest
     if tokenizer is None:
-        texts = (text for text in sentences(data.train, normalizer) if len(text) < TOO_MANY_CHARACTERS)
-        tokenizer = train_tokenizer(texts, recipe.tokens)
+        tokenizer = train_tokenizer(sentences(data.train, normalizer), recipe.tokens)
         logger.info(f"There is no --tokenizer, so one of {tokenizer.size:,} classes is made from the text.")
     train, dev = _Reader("--text", tokenizer, normalizer), _Reader("--eval_text", tokenizer, normalizer)
     if data.eval:  # the short one first, so that its faults show at once

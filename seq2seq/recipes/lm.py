@@ -46,7 +46,7 @@ GIGASPEECH_LSTM_LM = Recipe(
 
 LM_FAST = Recipe(
     name="lm_fast",
-    model=RecurrentLmConfig(embedding_size=64, layers=1, rnn_size=256, dense_size=None, dropout=0.2),
+    model=RecurrentLmConfig(embedding_size=64, layers=1, rnn_size=256, dense_size=None, dropout=0.3),
     tokens=Tokens(alphabet="data"),
     batching=Batching(size=32, sortagrad=False, bucket_batches=8),
     optimizer=Optimizer(
