@@ -46,5 +46,5 @@ def _check_computable(recipe: Recipe, features: str) -> None:
     ):
         if found != wanted:
             raise InputError(
-                f"These weights need {key}={wanted}, not {found}. Give the --recipe that they were trained with."
+                f"These weights need {key}={wanted}, not {found}. Give the --recipe that trained them."
             )

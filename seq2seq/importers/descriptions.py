@@ -32,6 +32,8 @@ class Description:
         except (YAMLError, RecursionError) as error:
             reason = " ".join(str(error).split())
             raise InputError(f"{path} is not valid YAML ({reason}). Fetch it again.") from None
+        if path and not isinstance(self._root, MappingNode):
+            raise InputError(f"{path} holds no settings. Fetch it again.")
 
     def text(self, key: str, default: str = "") -> str:
         """Follows SpeechBrain's `!ref <key>`, and gives its `!name:torch.nn.GELU` as it stands."""
@@ -41,7 +43,7 @@ class Description:
             if node.tag == "!ref" and (reference := re.fullmatch(r"<(\w+)>", node.value)):
                 key = reference[1]
             else:
-                value = node.tag if node.tag.startswith("!name:") else node.value
+                value = str(node.tag if str(node.tag).startswith("!name:") else node.value)
                 return default if value.lower() in ("", "null", "none", "~") else value
         return default
 

@@ -121,7 +121,9 @@ def _stated(described: Description) -> dict[str, Any]:
 
 def _weights_in(folder: Path) -> Path:
     """The average of the best epochs, where there is one. checkpoint.pth is the optimiser's."""
-    saved = [path for path in sorted(folder.glob("*.pth")) if path.name != "checkpoint.pth"]
+    saved = [
+        path for path in sorted(folder.glob("*.pth")) if path.is_file() and path.name != "checkpoint.pth"
+    ]
     averaged = [path for path in saved if ".ave" in path.name]
     return only(averaged or saved, folder, ".pth file of weights", "Leave just the one to import there.")
 

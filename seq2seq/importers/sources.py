@@ -15,7 +15,7 @@ _DEPTH = 4  # of ESPnet's data/<language>_token_list/<kind>/bpe.model
 
 
 def below(folder: Path, pattern: str) -> list[Path]:
-    """Matching files in `folder` or a few levels down, so that naming a huge folder by mistake costs little."""
+    """The matches in `folder` and a few levels down, so that naming a huge folder costs little."""
     return [path for depth in range(_DEPTH) for path in sorted(folder.glob("*/" * depth + pattern))]
 
 

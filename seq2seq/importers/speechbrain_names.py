@@ -1,4 +1,4 @@
-"""Where SpeechBrain keeps each of our layers. A recogniser is a list of modules, so keys begin with a number."""
+"""Where SpeechBrain keeps each of our layers. Its recognisers are lists, so keys begin with a number."""
 
 from seq2seq.config import Seq2SeqConfig
 from seq2seq.importers.transfer import Names, under

@@ -37,6 +37,7 @@ CASES = [
 ]
 SEARCHES = [
     *((name, index) for name in WITH_LM for index in (0, 1)),
+    ("crdnn_1000", 2),
     *((name, 0) for name in ("transformer", "conformer_small", "gigaspeech_conformer_legacy")),
 ]
 NO_DROPOUT = {
@@ -130,7 +131,8 @@ def test_beam_search(imported, name, index):
     theirs = case.searches[index]
     changes = dict(parse_change(f"search.{change}") for change in theirs["changes"])
     search = changed(case.recognizer.recipe, changes).search
-    found = case.model.hypotheses(*padded(case.theirs("features")), search, case.recognizer.lm)
+    features = case.theirs("features")[: len(theirs["results"])]
+    found = case.model.hypotheses(*padded(features), search, case.recognizer.lm)
     for (best, *_), wanted in zip(found, theirs["results"], strict=True):
         assert (best.tokens, best.truncated) == (wanted["tokens"], False)
         assert best.score == pytest.approx(wanted["score"], abs=1e-4)

@@ -8,7 +8,7 @@ import sentencepiece
 import torch
 
 CLASSES = 40
-WORDS = ["THE", "QUICK", "BROWN", "FOX", "JUMPS", "OVER", "A", "LAZY", "DOG", "AND", "THEN", "IT'S", "TIME", "FOR", "TEA", "ON", "NO", "OTHER", "DAY"]
+SENTENCE = "THE QUICK BROWN FOX JUMPS OVER A LAZY DOG AND THEN IT'S TIME FOR TEA ON NO OTHER DAY"
 # One for each utterance. They are short, so that CTC can align them at 64 ms a frame.
 TRANSCRIPTS = ("A FOX", "THE DOG", "IT'S TEA")
 LOSS_SAMPLES = 15_000  # the loss is of the last two utterances cut alike, since padding leaks in the peers
@@ -30,7 +30,7 @@ def train_pieces():
     """A unigram model in capitals with SentencePiece's own special ids, as both peers' recipes train."""
     random, model = np.random.default_rng(0), io.BytesIO()
     sentencepiece.SentencePieceTrainer.train(
-        sentence_iterator=iter([" ".join(random.choice(WORDS, 6)) for _ in range(200)]),
+        sentence_iterator=iter([" ".join(random.choice(SENTENCE.split(), 6)) for _ in range(200)]),
         model_writer=model,
         vocab_size=CLASSES,
         character_coverage=1.0,
@@ -63,14 +63,15 @@ def randomize(module, seed):
 def teach_until_telling(model, losses, run_searches):
     """Random weights never end a sentence, or end it at once. A few steps of training mend that.
 
-    They stop at the first point where every search takes several steps and ends by itself, which is long
+    They stop once every search takes several steps, ends by itself and depends on the audio, which is long
     before the model is sure of anything. `losses()` yields one for each utterance.
     """
     optimizer = torch.optim.Adam(model.parameters(), 0.01)
     for steps in range(0, 200, 5):
         searches = run_searches()
         results = [result for search in searches for result in search["results"]]
-        if all(len(result["tokens"]) >= 3 and result["ended"] for result in results):
+        is_varied = all(len({str(one["tokens"]) for one in search["results"]}) > 1 for search in searches)
+        if is_varied and all(len(result["tokens"]) >= 3 and result["ended"] for result in results):
             print(f"after {steps} steps:", [result["tokens"] for result in results])
             return searches
         for _ in range(5):

@@ -22,10 +22,10 @@ class Case(NamedTuple):
 
 
 def crdnn_1000_searches(model, lm):
-    """Yields our changes to the recipe's search, and the peer's options. Limits shrink with the audio."""
+    """Yields our changes to the recipe's search, and the peer's options."""
     scorers = [scorer.RNNLMScorer(lm, 1.25), scorer.CoverageScorer(CLASSES)]
-    options = {"beam_size": 6, "temperature": 1.25, "max_attn_shift": 14}
-    changes = ["beam_size=6", "attention_shift=14"]
+    options = {"beam_size": 6, "temperature": 1.25, "max_attn_shift": 240}
+    changes = ["beam_size=6"]
     yield changes, {**options, "scorer": scorer.ScorerBuilder({"rnnlm": 0.5, "coverage": 1.5}, scorers)}
     yield [*changes, "lm_weight=0", "coverage_weight=0"], options
 
@@ -114,6 +114,12 @@ def write_case(name, folder, waves, pieces):
         ]
 
     searches = teach_until_telling(model, losses, run_searches)
+    if case.lm is rnn_lm:
+        # This limit changes the second utterance's result, and would leave the third with none at all.
+        changes, options = next(case.searches(model, lm))
+        results = [_search(model, case, one, options | {"max_attn_shift": 24}) for one in features[:2]]
+        assert results != searches[0]["results"][:2] and all(result["ended"] for result in results)
+        searches.append({"changes": [*changes, "attention_shift=24"], "results": results})
     if case.model is BayesSpeech:
         model.vary()
     outputs = []
