@@ -14,7 +14,7 @@ from typing import NamedTuple
 import tensorflow as tf
 
 from deep_speech.core.tokenizer import Classes
-from seq2seq.search.slots import IMPOSSIBLE, only, take, with_column
+from seq2seq.search.slots import IMPOSSIBLE, only, take, with_columns
 
 # The product runs in float32, whose exponents reach from e^-87 to e^88. Both factors are lifted so that
 # their largest value is e^_LIFT, which leaves room to sum 300,000 frames. No posterior in it is below
@@ -70,8 +70,8 @@ class CtcPrefixScorer:
             only(frames[:, None], prefixes.separated[:, :, :-1] + prefixes.newest), 2
         )
         ended = tf.gather(prefixes.spelled, self._lengths, axis=2, batch_dims=1)
-        gains = with_column(gains, tokens, tf.cast(repeated - prefixes.score, tf.float32))
-        return with_column(gains, self._end, tf.cast(ended - prefixes.score, tf.float32))
+        gains = with_columns(gains, tokens, tf.cast(repeated - prefixes.score, tf.float32))
+        return with_columns(gains, self._end, tf.cast(ended - prefixes.score, tf.float32))
 
     def extend(
         self,

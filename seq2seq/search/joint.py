@@ -9,7 +9,7 @@ from deep_speech.core.scorer import Scorer, State
 from deep_speech.core.tokenizer import Classes
 from seq2seq.search import rules
 from seq2seq.search.ctc_prefix import CtcPrefixScorer
-from seq2seq.search.slots import only, take, with_column
+from seq2seq.search.slots import only, take, with_columns
 
 # By name, the state of each part that is in use.
 States = dict[str, State]
@@ -80,7 +80,7 @@ class JointScorer:
                 may_end &= rules.passes_end_threshold(scores, end, config.end_threshold)
         else:
             scores = tf.zeros([tf.size(self._lengths), config.beam_size, self._classes.size])
-        scores = with_column(scores, end, only(may_end, scores[:, :, end]))
+        scores = with_columns(scores, end, only(may_end, scores[:, :, end]))
         if "lm" in self._networks:
             logits, states["lm"], _ = self._networks["lm"].score(tokens, step, states["lm"])
             scores += config.lm_weight * rules.log_probabilities(logits, config.lm_temperature)

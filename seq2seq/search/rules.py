@@ -3,7 +3,7 @@
 import tensorflow as tf
 
 from deep_speech.core.tokenizer import Classes
-from seq2seq.search.slots import IMPOSSIBLE, only
+from seq2seq.search.slots import IMPOSSIBLE, with_columns
 
 _COVERED = 0.5  # the attention that a frame may receive without penalty
 
@@ -45,8 +45,9 @@ def shortlisted(scores: tf.Tensor, count: int, classes: Classes) -> tf.Tensor:
     """Scores [B, K, V] with all impossible but the end and each hypothesis's best `count` classes."""
     if count >= classes.size:
         return scores
-    lowest = tf.reduce_min(tf.math.top_k(scores, count, sorted=False).values, axis=2, keepdims=True)
-    return only((scores >= lowest) | tf.equal(tf.range(classes.size), classes.end), scores)
+    values, columns = tf.math.top_k(scores, count, sorted=False)
+    kept = with_columns(tf.fill(tf.shape(scores), IMPOSSIBLE), columns, values)
+    return with_columns(kept, classes.end, scores[:, :, classes.end])
 
 
 def special_classes_barred(classes: Classes) -> tf.Tensor:
