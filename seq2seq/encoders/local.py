@@ -27,9 +27,10 @@ class Depthwise(Module):
             padded = reflect_in_time(inputs, frames.lengths, margin)
         else:
             padded = tf.pad(inputs * self.cast(frames.mask), [[0, 0], [margin, margin], [0, 0]])
-        filters = self.cast(self.taps)[None, :, :, None]
-        outputs = tf.nn.depthwise_conv2d(padded[:, None], filters, [1, 1, 1, 1], "VALID")
-        return tf.nn.bias_add(tf.squeeze(outputs, 1), self.cast(self.bias))
+        # With time as the image's width instead of its height, the taps' gradient is 40 times slower.
+        filters = tf.reshape(self.cast(self.taps), [-1, 1, self.taps.shape[1], 1])
+        outputs = tf.nn.depthwise_conv2d(tf.expand_dims(padded, 2), filters, [1, 1, 1, 1], "VALID")
+        return tf.nn.bias_add(tf.squeeze(outputs, 2), self.cast(self.bias))
 
 
 class ConvolutionModule(Module):

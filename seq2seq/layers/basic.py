@@ -14,8 +14,8 @@ class Dense(Module):
         self, scope: Scope, inputs: int, outputs: int, bias: bool = True, start: Start = xavier_normal
     ) -> None:
         super().__init__(scope)
-        self.kernel = self.weight("kernel", (inputs, outputs), start)
-        self.bias = self.weight("bias", (outputs,), 0) if bias else None
+        self.kernel = self.weight("kernel", (inputs, outputs), start, multiplied=True)
+        self.bias = self.weight("bias", (outputs,), 0, multiplied=True) if bias else None
 
     def call(self, inputs: tf.Tensor) -> tf.Tensor:
         return affine(

@@ -19,6 +19,7 @@ class Scope:
     name: str
     precision: str = "float32"
     random: np.random.Generator | None = None  # None when the weights are about to be loaded
+    frozen: bool = False  # never trained, so the matrices are kept in the type in which they multiply
 
     @classmethod
     def root(cls, precision: str, seed: int | None) -> Self:
@@ -35,22 +36,28 @@ class Scope:
 
 
 class Module(keras.layers.Layer):
-    """A weight's path is its layer's dotted scope, a slash and its own name. Weights are float32."""
+    """A weight's path is its layer's dotted scope, a slash and its own name. Trained weights are float32."""
 
     def __init__(self, scope: Scope) -> None:
         super().__init__(name=scope.name or "model", dtype=scope.policy, autocast=False)
-        self._random = scope.random
+        self._random, self._frozen = scope.random, scope.frozen
 
     def __call__(self, *arguments, **options):  # type: ignore[no-untyped-def]
         # Keras's own wrapper builds, casts and passes masks on. None of that is wanted, and it slows tracing.
         return self.call(*arguments, **options)
 
-    def weight(self, name: str, shape: tuple[int, ...], start: Start | float) -> keras.Variable:
+    def weight(
+        self, name: str, shape: tuple[int, ...], start: Start | float, multiplied: bool = False
+    ) -> keras.Variable:
+        """A weight that is `multiplied` is only ever read through `cast`."""
         if callable(start) and self._random is not None:
             values = start(self._random, shape).astype(np.float32)
         else:
             values = np.full(shape, 0 if callable(start) else start, np.float32)
-        return self.add_weight(shape, lambda *_, **__: values, name=name, autocast=False)
+        dtype = self.compute_dtype if multiplied and self._frozen else "float32"
+        return self.add_weight(
+            shape, lambda *_, **__: tf.cast(values, dtype), dtype, not self._frozen, autocast=False, name=name
+        )
 
     def cast(self, values: tf.Tensor | keras.Variable) -> tf.Tensor:
         """To the type in which this layer multiplies."""
