@@ -56,7 +56,12 @@ class Module(keras.layers.Layer):
             values = np.full(shape, 0 if callable(start) else start, np.float32)
         dtype = self.compute_dtype if multiplied and self._frozen else "float32"
         return self.add_weight(
-            shape, lambda *_, **__: tf.cast(values, dtype), dtype, not self._frozen, autocast=False, name=name
+            shape,
+            lambda *_, **__: tf.cast(values, dtype),
+            dtype,
+            trainable=not self._frozen,
+            autocast=False,
+            name=name,
         )
 
     def cast(self, values: tf.Tensor | keras.Variable) -> tf.Tensor:
