@@ -8,7 +8,7 @@ from steps import PEERS, compare, read_options
 def main() -> None:
     options = read_options(__doc__)
     systems = {
-        "`crdnn_1000`": [sys.executable, PEERS / "our_crdnn_step.py"],
+        "`crdnn_1000`": [sys.executable, PEERS / "our_attention_step.py", "--recipe=crdnn_1000"],
         "SpeechBrain": [options.peer_python.absolute(), PEERS / "speechbrain_crdnn_step.py"],
     }
     commands = {

@@ -10,7 +10,7 @@ from deep_speech.core.backend import start_tensorflow
 from deep_speech.core.model import Batch
 from deep_speech.core.settings import changed
 from deep_speech.ds2.recipes import DS2
-from deep_speech.pipeline.plan import seconds_that_fit, split_batch
+from deep_speech.pipeline.pieces import seconds_that_fit, split_step
 from deep_speech.text.vocabulary import Vocabulary
 
 
@@ -32,7 +32,8 @@ def main() -> None:
     lengths, label_counts = (np.full(options.batch, part.shape[1], np.int32) for part in (features, labels))
     whole = Batch(features, lengths, labels.astype(np.int32), label_counts)
     piece_seconds = seconds_that_fit(recipe, ds2.CLASSES, devices.piece_bytes)
-    pieces = split_batch(np.arange(options.batch), options.seconds, piece_seconds, replicas=1)
+    durations = np.full(options.batch, options.seconds)
+    pieces = split_step([np.arange(options.batch)], durations, piece_seconds, replicas=1)
     rounds = [[Batch(*(part[rows] for part in whole))] for rows in pieces]
     numbers = itertools.count()
     parameters = sum(math.prod(weight.shape) for weight in model.weights if weight.trainable)

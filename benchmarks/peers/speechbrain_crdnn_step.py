@@ -1,13 +1,14 @@
 """Times a training step of SpeechBrain's CRDNN with its attention decoder, on the CPU."""
 
-import crdnn_workload as crdnn
 import torch
+from attention_workload import WORKLOADS
 from ds2_workload import make_parser, report_step_time
 from speechbrain.lobes.models.CRDNN import CRDNN
 from speechbrain.nnet import RNN, losses
 from torch import nn
 from torch.nn import functional
 
+WORKLOAD = WORKLOADS["crdnn_1000"]
 WIDTH, SIZE, EMBEDDING, DROPOUT = 512, 1024, 128, 0.15
 
 
@@ -17,10 +18,10 @@ def main() -> None:
     options = parser.parse_args()
 
     torch.manual_seed(0)
-    features, tokens = map(torch.from_numpy, crdnn.random_batch(options.batch, options.seconds))
+    features, tokens = map(torch.from_numpy, WORKLOAD.random_batch(options.batch, options.seconds))
     whole = torch.ones(options.batch)  # SpeechBrain's lengths are fractions of the longest
     encoder = CRDNN(
-        input_size=crdnn.BANDS,
+        input_size=WORKLOAD.bands,
         dropout=DROPOUT,
         time_pooling=True,
         time_pooling_size=4,
@@ -32,8 +33,8 @@ def main() -> None:
     decoder = RNN.AttentionalRNNDecoder(
         "gru", "location", SIZE, SIZE, 1, WIDTH, EMBEDDING, channels=10, kernel_size=100, dropout=DROPOUT
     )
-    embedding = nn.Embedding(crdnn.CLASSES, EMBEDDING)
-    ctc_head, output = nn.Linear(WIDTH, crdnn.CLASSES), nn.Linear(SIZE, crdnn.CLASSES)
+    embedding = nn.Embedding(WORKLOAD.classes, EMBEDDING)
+    ctc_head, output = nn.Linear(WIDTH, WORKLOAD.classes), nn.Linear(SIZE, WORKLOAD.classes)
     weights = list(nn.ModuleList([encoder, decoder, embedding, ctc_head, output]).parameters())
     optimizer = torch.optim.Adadelta(weights, lr=1, rho=0.95, eps=1e-8)
 
@@ -50,7 +51,9 @@ def main() -> None:
         optimizer.step()
         return loss.item()
 
-    report_step_time(train_step, options.steps, sum(weight.numel() for weight in weights), crdnn.PARAMETERS)
+    report_step_time(
+        train_step, options.steps, sum(weight.numel() for weight in weights), WORKLOAD.parameters
+    )
 
 
 if __name__ == "__main__":

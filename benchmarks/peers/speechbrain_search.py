@@ -1,15 +1,12 @@
 """Times SpeechBrain's small Conformer and its joint beam search, on the CPU."""
 
 import torch
-from search_workload import BANDS, CLASSES, WORKLOADS, make_parser, report_search_time
+from search_workload import WORKLOADS, make_parser, report_search_time
 from speechbrain.decoders import S2STransformerBeamSearcher
 from speechbrain.decoders.scorer import CTCScorer, ScorerBuilder
-from speechbrain.lobes.models.convolution import ConvolutionFrontEnd
-from speechbrain.lobes.models.transformer.TransformerASR import TransformerASR
-from speechbrain.nnet.linear import Linear
+from speechbrain_conformer import BLANK, END, START, make_conformer
 
 WORKLOAD = WORKLOADS["conformer_small"]
-WIDTH, BLANK, START, END = 144, 0, 1, 2
 
 
 def main() -> None:
@@ -17,32 +14,8 @@ def main() -> None:
     parser.add_argument("--precision", choices=["bfloat16", "float32"], default="float32")
     options = parser.parse_args()
 
-    torch.manual_seed(0)
-    front_end = ConvolutionFrontEnd(
-        (1, WORKLOAD.frames, BANDS),
-        num_blocks=2,
-        num_layers_per_block=1,
-        out_channels=(64, 32),
-        kernel_sizes=(3, 3),
-        strides=(2, 2),
-        residuals=(False, False),
-    )
-    body = TransformerASR(
-        CLASSES,
-        input_size=640,
-        d_model=WIDTH,
-        nhead=4,
-        num_encoder_layers=12,
-        num_decoder_layers=4,
-        d_ffn=1024,
-        activation=torch.nn.GELU,
-        encoder_module="conformer",
-        attention_type="RelPosMHAXL",
-        normalize_before=True,
-        causal=False,
-    )
-    classifier, ctc = (Linear(CLASSES, input_size=WIDTH) for _ in range(2))
-    model = torch.nn.ModuleList([front_end, body, classifier, ctc]).eval()
+    model = make_conformer(WORKLOAD.frames).eval()
+    front_end, body, classifier, ctc = model
     searcher = S2STransformerBeamSearcher(
         [body, classifier],
         bos_index=START,
