@@ -1,0 +1,1 @@
+"""Models that start from a checkpoint in Hugging Face's layout."""
