@@ -2,12 +2,32 @@
 
 from collections.abc import Sequence
 from itertools import pairwise
+from typing import Any, Protocol, runtime_checkable
 
 import numpy as np
 
 from deep_speech.core.errors import InputError
-from deep_speech.core.recipe import MAX_BEAM_SIZE
+from deep_speech.core.model import Hypothesis
+from deep_speech.core.recipe import MAX_BEAM_SIZE, Search
+from deep_speech.core.tokenizer import Classes
 from deep_speech.ctc.beam import prefix_beam_search
+
+
+@runtime_checkable
+class CtcModel(Protocol):
+    """A recogniser with a CTC head."""
+
+    def log_probabilities(self, features: Any, lengths: Any) -> tuple[Any, Any]:
+        """Float32 [B, T', V], and each utterance's number of frames [B]."""
+
+
+def ctc_hypotheses(
+    log_probs: Any, lengths: Any, classes: Classes, search: Search, lm: Any = None
+) -> list[list[Hypothesis]]:
+    if lm is not None:
+        raise InputError("This model decodes without a language model. Leave out --lm.")
+    best = decode(log_probs, np.asarray(lengths), classes.blank, search.beam_size)
+    return [[Hypothesis(tokens)] for tokens in best]
 
 
 def decode(
