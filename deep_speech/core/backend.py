@@ -2,6 +2,7 @@
 
 import contextlib
 import os
+import platform
 import sys
 import tempfile
 from collections.abc import Iterator
@@ -13,6 +14,9 @@ def start_tensorflow(threads_per_op: int = 0) -> None:
         return
     os.environ["KERAS_BACKEND"] = "tensorflow"
     os.environ.setdefault("TF_CPP_MIN_LOG_LEVEL", "3")
+    if platform.machine() == "x86_64":
+        # TensorFlow turns oneDNN on only for recent processors, but older ones gain from it too.
+        os.environ.setdefault("TF_ENABLE_ONEDNN_OPTS", "1")
     if threads_per_op:
         os.environ.setdefault("TF_NUM_INTRAOP_THREADS", str(threads_per_op))
     with native_logs_hidden():
