@@ -10,7 +10,7 @@ from seq2seq.config import Convolution, Seq2SeqConfig
 from seq2seq.layers.basic import Dense, LayerNorm, leaky_relu
 from seq2seq.layers.module import Module, Scope, fan_in_uniform
 from seq2seq.layers.noise import Noise
-from seq2seq.layers.sequences import frame_mask, reflect_in_time
+from seq2seq.layers.sequences import frame_mask, reflect
 
 
 class Conv2d(Module):
@@ -22,11 +22,9 @@ class Conv2d(Module):
         self.filters = self.weight("filters", (kernel, kernel, inputs, outputs), fan_in_uniform)
         self.bias = self.weight("bias", (outputs,), 0)
 
-    def call(self, rows: tf.Tensor, band_margin: int = 0) -> tf.Tensor:
+    def call(self, rows: tf.Tensor) -> tf.Tensor:
         channels, shape = self.filters.shape[2], tf.shape(rows)
         images = tf.reshape(self.cast(rows), [shape[0], shape[1], rows.shape[2] // channels, channels])
-        if band_margin:
-            images = tf.pad(images, [[0, 0], [0, 0], [band_margin, band_margin], [0, 0]], "REFLECT")
         images = tf.nn.conv2d(images, self.cast(self.filters), self.stride, "VALID")
         images = tf.nn.bias_add(images, self.cast(self.bias))
         return tf.reshape(images, [shape[0], tf.shape(images)[1], images.shape[2:].num_elements()])
@@ -44,8 +42,8 @@ class NormalizedBlock(Module):
             self.shortcut_norm = LayerNorm(scope / "shortcut_norm", bands * block.channels)
 
     def call(self, rows: tf.Tensor, lengths: tf.Tensor, noise: Noise) -> tf.Tensor:
-        margin = self.block.kernel // 2
-        outputs = self.convolution(reflect_in_time(rows, lengths, margin) if margin else rows, margin)
+        margin, bands = self.block.kernel // 2, rows.shape[2] // self.convolution.filters.shape[2]
+        outputs = self.convolution(reflect(rows, lengths, margin, bands) if margin else rows)
         outputs = noise.dropout(leaky_relu(self.cast(self.norm(outputs))), self.dropout)
         if self.block.shortcut:
             outputs = noise.dropout(

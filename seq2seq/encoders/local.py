@@ -6,25 +6,26 @@ from deep_speech.layers.normalization import MaskedBatchNorm
 from seq2seq.config import Seq2SeqConfig
 from seq2seq.encoders.mixers import Frames
 from seq2seq.layers.basic import Dense, LayerNorm, gelu, swish
+from seq2seq.layers.gradients import multiply
 from seq2seq.layers.module import Module, Scope, fan_in_uniform
-from seq2seq.layers.sequences import reflect_in_time
+from seq2seq.layers.sequences import reflect
 
 
 class Depthwise(Module):
     """Each channel's own convolution in time, padded at each utterance's own ends."""
 
     def __init__(
-        self, scope: Scope, channels: int, size: int, reflect: bool = False, bias: float = 0
+        self, scope: Scope, channels: int, size: int, mirrored: bool = False, bias: float = 0
     ) -> None:
         super().__init__(scope)
-        self.reflect = reflect
+        self.mirrored = mirrored
         self.taps = self.weight("taps", (size, channels), fan_in_uniform)
         self.bias = self.weight("bias", (channels,), bias)
 
     def call(self, inputs: tf.Tensor, frames: Frames) -> tf.Tensor:
         inputs, margin = self.cast(inputs), self.taps.shape[0] // 2
-        if self.reflect:
-            padded = reflect_in_time(inputs, frames.lengths, margin)
+        if self.mirrored:
+            padded = reflect(inputs, frames.lengths, margin)
         else:
             padded = tf.pad(inputs * self.cast(frames.mask), [[0, 0], [margin, margin], [0, 0]])
         # With time as the image's width instead of its height, the taps' gradient is 40 times slower.
@@ -50,7 +51,7 @@ class ConvolutionModule(Module):
 
     def call(self, inputs: tf.Tensor, frames: Frames) -> tf.Tensor:
         values, gates = tf.split(self.expand(inputs), 2, axis=-1)
-        hidden = self.depthwise(values * tf.sigmoid(gates), frames)
+        hidden = self.depthwise(multiply(values, tf.sigmoid(gates)), frames)
         if isinstance(self.norm, MaskedBatchNorm):
             return self.out(swish(self.norm(hidden, frames.mask, training=frames.noise.training)))
         return self.out(swish(self.cast(self.norm(hidden))))
@@ -71,4 +72,5 @@ class GatingMlp(Module):
 
     def call(self, inputs: tf.Tensor, frames: Frames) -> tf.Tensor:
         values, gates = tf.split(gelu(self.expand(inputs)), 2, axis=-1)
-        return self.out(frames.noise.dropout(values * self.depthwise(self.norm(gates), frames), self.dropout))
+        gated = multiply(values, self.depthwise(self.norm(gates), frames))
+        return self.out(frames.noise.dropout(gated, self.dropout))

@@ -44,14 +44,13 @@ class Attention(Module):
     ) -> tuple[tf.Tensor, tf.Tensor]:
         weights = tf.nn.softmax(scores if hidden is None else scores + self.cast(hidden))
         blended = tf.transpose(tf.matmul(noise.dropout(weights, self.dropout), values), [0, 2, 1, 3])
-        return self.out(
-            tf.reshape(blended, [tf.shape(blended)[0], tf.shape(blended)[1], self.width])
-        ), weights
+        batch, queries, _, _ = tf.unstack(tf.shape(blended))
+        return self.out(tf.reshape(blended, [batch, queries, self.width])), weights
 
     def split(self, joined: tf.Tensor) -> tf.Tensor:
         """[B, T, width] to [B, H, T, D]."""
-        shape = tf.shape(joined)
-        heads = tf.reshape(joined, [shape[0], shape[1], self.heads, self.width // self.heads])
+        batch, count, _ = tf.unstack(tf.shape(joined))
+        heads = tf.reshape(joined, [batch, count, self.heads, self.width // self.heads])
         return tf.transpose(heads, [0, 2, 1, 3])
 
 

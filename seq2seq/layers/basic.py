@@ -2,6 +2,7 @@
 
 import tensorflow as tf
 
+from seq2seq.layers import gradients
 from seq2seq.layers.module import Module, Scope, Start, normal, xavier_normal
 
 LEAKY_SLOPE = 0.01
@@ -43,7 +44,8 @@ class LayerNorm(Module):
         self.scale, self.offset = self.weight("scale", (size,), 1), self.weight("offset", (size,), 0)
 
     def call(self, inputs: tf.Tensor) -> tf.Tensor:
-        return standardize(tf.cast(inputs, tf.float32), self.epsilon) * self.scale.value + self.offset.value
+        scale, offset = (tf.convert_to_tensor(weight.value) for weight in (self.scale, self.offset))
+        return gradients.layer_norm(tf.cast(inputs, tf.float32), scale, offset, self.epsilon)
 
 
 def affine(inputs: tf.Tensor, kernel: tf.Tensor, bias: tf.Tensor | None) -> tf.Tensor:
@@ -53,15 +55,10 @@ def affine(inputs: tf.Tensor, kernel: tf.Tensor, bias: tf.Tensor | None) -> tf.T
     rows = rows if bias is None else tf.nn.bias_add(rows, bias)
     if is_matrix:
         return rows
-    outputs = tf.reshape(rows, tf.concat([tf.shape(inputs)[:-1], kernel.shape[1:]], 0))
+    growth = [0] * (inputs.shape.rank - 1) + [kernel.shape[1] - kernel.shape[0]]
+    outputs = tf.reshape(rows, tf.shape(inputs) + growth)
     outputs.set_shape([*inputs.shape[:-1], kernel.shape[1]])
     return outputs
-
-
-def standardize(values: tf.Tensor, epsilon: float) -> tf.Tensor:
-    """Zero mean and unit variance over the last axis."""
-    centred = values - tf.reduce_mean(values, -1, keepdims=True)
-    return centred * tf.math.rsqrt(tf.reduce_mean(tf.square(centred), -1, keepdims=True) + epsilon)
 
 
 def leaky_relu(values: tf.Tensor) -> tf.Tensor:
@@ -69,13 +66,13 @@ def leaky_relu(values: tf.Tensor) -> tf.Tensor:
 
 
 def gelu(values: tf.Tensor) -> tf.Tensor:
-    return tf.nn.gelu(values)
+    return gradients.gelu(values)
 
 
 def swish(values: tf.Tensor) -> tf.Tensor:
-    return values * tf.sigmoid(values)
+    return gradients.swish(values)
 
 
 def add(stream: tf.Tensor, branch: tf.Tensor) -> tf.Tensor:
     """A residual connection. The stream stays in float32, whatever type its branches multiply in."""
-    return stream + tf.cast(branch, tf.float32)
+    return tf.add_n([stream, tf.cast(branch, tf.float32)])

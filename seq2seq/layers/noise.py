@@ -4,6 +4,8 @@ import zlib
 
 import tensorflow as tf
 
+from seq2seq.layers.gradients import multiply
+
 # Drawing a number for every value would take a fifth of a training step on a CPU. Each row takes one
 # of this many fresh masks instead, so every value is still dropped independently of the rest of its row.
 DROPOUT_PATTERNS = 64
@@ -30,16 +32,21 @@ class Noise:
         return self._shared_seed + tf.constant([0, zlib.crc32(name.encode())], tf.int64)
 
     def dropout(self, values: tf.Tensor, rate: float) -> tf.Tensor:
-        return values * self.mask(tf.shape(values), rate, values.dtype) if self.training and rate else values
-
-    def mask(self, shape: tf.Tensor, rate: float, dtype: tf.DType) -> tf.Tensor:
-        """Zero with probability `rate`, and otherwise 1 / (1 - rate)."""
-        draws = tf.random.stateless_uniform([DROPOUT_PATTERNS, shape[-1]], self.next_seed(), alg="philox")
-        patterns = tf.cast(tf.where(draws < rate, 0.0, 1 / (1 - rate)), dtype)
-        choices = tf.random.stateless_uniform(
-            shape[:-1], self.next_seed(), 0, DROPOUT_PATTERNS, tf.int32, alg="philox"
+        """Zeroes each value with probability `rate`, and divides the others by 1 - rate."""
+        if not (self.training and rate):
+            return values
+        # The raw operations take a seed as it is, where their wrappers spend thirty operations on it.
+        rows, size = tf.split(tf.shape(values), [-1, 1])
+        draws = tf.raw_ops.StatelessRandomUniform(
+            shape=tf.concat([[DROPOUT_PATTERNS], size], 0), seed=self.next_seed()
         )
-        return tf.gather(patterns, choices)
+        patterns = tf.cast(draws >= rate, values.dtype) * (1 / (1 - rate))
+        choices = tf.raw_ops.StatelessRandomUniformInt(
+            shape=rows, seed=self.next_seed(), minval=0, maxval=DROPOUT_PATTERNS
+        )
+        mask = tf.gather(patterns, choices)
+        mask.set_shape(values.shape)
+        return multiply(values, mask)
 
     def layer_drop(self, inputs: tf.Tensor, outputs: tf.Tensor, rate: float, name: str) -> tf.Tensor:
         """A layer's outputs or, for a whole step with probability `rate`, its inputs."""

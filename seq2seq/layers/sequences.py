@@ -1,5 +1,6 @@
 """Padded sequences and beams of hypotheses."""
 
+import numpy as np
 import tensorflow as tf
 
 from deep_speech.core.scorer import State
@@ -10,12 +11,21 @@ def frame_mask(lengths: tf.Tensor, padded: tf.Tensor, dtype: tf.DType = tf.float
     return tf.sequence_mask(lengths, tf.shape(padded)[1], dtype)[:, :, None]
 
 
-def reflect_in_time(padded: tf.Tensor, lengths: tf.Tensor, margin: int) -> tf.Tensor:
-    """[B, T, ...] to [B, T + 2 * margin, ...], mirrored at each utterance's own ends. Padding is not read."""
+def reflect(padded: tf.Tensor, lengths: tf.Tensor, margin: int, bands: int | None = None) -> tf.Tensor:
+    """[B, T, D] to [B, T + 2 * margin, D'], mirrored at each utterance's own ends. Padding is not read.
+
+    A frame that is made of `bands` is mirrored at its two ends too.
+    """
+    rows, frames, _ = tf.unstack(tf.shape(padded))
     last = tf.maximum(lengths - 1, 0)[:, None]
     period = tf.maximum(2 * last, 1)
-    places = tf.range(-margin, tf.shape(padded)[1] + margin) % period
-    return tf.gather(padded, tf.minimum(places, period - places), batch_dims=1)
+    places = tf.range(-margin, frames + margin) % period
+    places = tf.minimum(places, period - places) + frames * tf.range(rows)[:, None]  # [B, T + 2 * margin]
+    columns = np.pad(np.arange(bands), margin, "reflect").tolist() if bands else [0]
+    bands = bands or 1
+    channels = padded.shape[2] // bands
+    gathered = tf.gather(tf.reshape(padded, [-1, channels]), places[:, :, None] * bands + columns)
+    return tf.reshape(gathered, [rows, frames + 2 * margin, len(columns) * channels])
 
 
 def follow_parents(state: State, parents: tf.Tensor) -> State:
