@@ -1,4 +1,4 @@
-"""CTC prefix beam search: the labelling whose alignments together are the most probable.
+"""CTC prefix beam search: the labellings whose alignments together are the most probable.
 
 Each prefix carries the probability of its alignments that end in a blank, and of those that end in
 its last label. With y the frame's probabilities, and `last` the prefix's last label:
@@ -7,100 +7,142 @@ its last label. With y the frame's probabilities, and `last` the prefix's last l
                       ends_label' = ends_label * y[last]
     grows by c:       ends_label' = (ends_blank + ends_label) * y[c], or ends_blank * y[c] if c == last
 
-Probabilities are float64, rescaled at every frame, which is cheaper than adding logarithms.
+What the word scorer adds for c is one more factor of that growth. Probabilities are rescaled at every frame,
+which is cheaper than adding logarithms. A trained model leaves a handful of candidates in a frame, and for so
+few, plain Python is quicker than arrays.
 """
+
+import math
+from collections.abc import Iterator
+from operator import itemgetter
 
 import numpy as np
 
-# A frame whose labels together are less probable than this is taken as a certain blank.
-# Most frames of a trained model are, and they cost next to nothing.
-SILENT_FRAME_MASS = 1e-4
+from deep_speech.core.model import Hypothesis
+from deep_speech.core.recipe import Search
+from deep_speech.words.scorer import Spelt, WordScorer
 
-_EMPTY_PREFIX = 0
-
-
-def prefix_beam_search(log_probs: np.ndarray, blank: int, beam_size: int) -> list[int]:
-    """The best labels for one utterance's `log_probs` [frames, classes]."""
-    probs = np.exp(log_probs, dtype=np.float64)
-    blank_probs = probs[:, blank].copy()
-    probs[:, blank] = 0.0
-    # A frame of NaN, from a model that has diverged, fails this test and so emits nothing.
-    spoken = np.flatnonzero(probs.sum(axis=1) >= SILENT_FRAME_MASS)
-    follows_silence = np.diff(spoken, prepend=-1) > 1
-    # Only a prefix's best continuations can enter the beam. One more, as one may repeat its last label.
-    count = min(beam_size + 1, probs.shape[1])
-    shortlists = np.argpartition(probs[spoken], -count, axis=1)[:, -count:]  # [spoken frames, count]
-
-    beam = _Beam(blank, beam_size)
-    for frame, shortlist, after_silence in zip(spoken, shortlists, follows_silence, strict=True):
-        if after_silence:
-            beam.take_blank()
-        beam.take_frame(probs[frame], blank_probs[frame], shortlist)
-    return beam.best()
+# Words reorder the candidates, so a search with them tries this many times as many.
+WORD_SLACK = 4
+MIN_SHORTLIST = 32
+MAX_GAIN = 200.0  # in either direction, so that no weight can overflow a probability
 
 
-class _Beam:
-    """The surviving prefixes, as nodes of a tree, so that a step's cost is free of their length."""
+class _Prefix:
+    """A node of a tree, so that a step's cost is free of the prefix's length."""
 
-    def __init__(self, blank: int, size: int) -> None:
-        self.size = size
-        self.edges = [(-1, blank)]  # by node: its parent and its last label
-        self.node_of_edge: dict[tuple[int, int], int] = {}
-        self.nodes = [_EMPTY_PREFIX]  # [beam], like the arrays below
-        self.ends_blank = np.ones(1)
-        self.ends_label = np.zeros(1)
+    __slots__ = ("factor", "label", "parent", "spelt")
 
-    def take_blank(self) -> None:
-        self.ends_blank = self.ends_blank + self.ends_label
-        self.ends_label = np.zeros_like(self.ends_label)
+    def __init__(self, parent: "_Prefix | None", label: int, spelt: Spelt, factor: float) -> None:
+        self.parent, self.label, self.spelt, self.factor = parent, label, spelt, factor
 
-    def take_frame(self, label_probs: np.ndarray, blank_prob: float, shortlist: np.ndarray) -> None:
-        """Advances by one frame. `label_probs` [classes] holds 0 for the blank."""
-        place_of = {node: place for place, node in enumerate(self.nodes)}
-        edges = [self.edges[node] for node in self.nodes]
-        parent_places = np.array([place_of.get(parent, -1) for parent, _ in edges])
-        last = np.array([label for _, label in edges])
-        total = self.ends_blank + self.ends_label
-        is_last = last[:, None] == shortlist  # [beam, shortlist]
-        grown = np.where(is_last, self.ends_blank[:, None], total[:, None]) * label_probs[shortlist]
-
-        # Where a prefix grows into one that the beam already holds, the two are one candidate.
-        has_parent = parent_places >= 0
-        from_parent = np.where(
-            last == last[parent_places], self.ends_blank[parent_places], total[parent_places]
-        )
-        ends_label = (self.ends_label + from_parent * has_parent) * label_probs[last]
-        children, columns = np.nonzero(is_last & has_parent[:, None])
-        grown[parent_places[children], columns] = 0.0
-        self._keep_best(total * blank_prob, ends_label, grown, shortlist)
-
-    def _keep_best(
-        self, ends_blank: np.ndarray, ends_label: np.ndarray, grown: np.ndarray, shortlist: np.ndarray
-    ) -> None:
-        totals = np.concatenate([ends_blank + ends_label, grown.ravel()])
-        best = np.argpartition(totals, -min(self.size, len(totals)))[-self.size :]
-        best = best[totals[best] > 0]
-        stayed, new = best[best < len(self.nodes)], best[best >= len(self.nodes)]
-        parents, columns = np.divmod(new - len(self.nodes), len(shortlist))
-        self.nodes = [self.nodes[place] for place in stayed.tolist()] + [
-            self._child(self.nodes[parent], label)
-            for parent, label in zip(parents.tolist(), shortlist[columns].tolist(), strict=True)
-        ]
-        scale = totals[best].max()
-        self.ends_blank = np.concatenate([ends_blank[stayed], np.zeros(len(new))]) / scale
-        self.ends_label = np.concatenate([ends_label[stayed], totals[new]]) / scale
-
-    def _child(self, parent: int, label: int) -> int:
-        # A prefix that left the beam and comes back must be the same node, or its children would not merge.
-        node = self.node_of_edge.setdefault((parent, label), len(self.edges))
-        if node == len(self.edges):
-            self.edges.append((parent, label))
-        return node
-
-    def best(self) -> list[int]:
-        node = self.nodes[np.argmax(self.ends_blank + self.ends_label)]
-        labels = []
-        while node != _EMPTY_PREFIX:
-            node, label = self.edges[node]
-            labels.append(label)
+    def labels(self) -> list[int]:
+        prefix, labels = self, []
+        while prefix.parent:
+            labels.append(prefix.label)
+            prefix = prefix.parent
         return labels[::-1]
+
+
+# By prefix, the best first: its total, and the parts of that which end in a blank and in a label.
+_Beam = dict[_Prefix, tuple[float, float, float]]
+_Candidate = tuple[float, float, float, _Prefix]
+
+
+def prefix_beam_search(
+    log_probs: np.ndarray, blank: int, search: Search, words: WordScorer | None = None
+) -> list[Hypothesis]:
+    """The best hypotheses for one utterance's `log_probs` [frames, classes], the best first."""
+    tree = _Tree(search, words)
+    peaks = log_probs.max(axis=1, keepdims=True)
+    beam = {_Prefix(None, blank, Spelt(), 1.0): (1.0, 1.0, 0.0)}
+    scale = float(np.nansum(peaks, dtype=np.float64))
+    for labels, blank_prob, follows_silence in _spoken_frames(log_probs - peaks, blank, search, tree.budget):
+        if follows_silence:
+            beam = {prefix: (total, total, 0.0) for prefix, (total, _, _) in beam.items()}
+        candidates = tree.candidates(beam, labels, blank_prob)
+        candidates.sort(key=itemgetter(0), reverse=True)
+        best = candidates[0][0]
+        floor, scale = best * tree.floor, scale + math.log(best)
+        beam = {
+            prefix: (total / best, ends_blank / best, ends_label / best)
+            for total, ends_blank, ends_label, prefix in candidates[: search.beam_size]
+            if total > floor
+        }
+    scores = {
+        prefix: scale + math.log(total) + (words.finish(prefix.spelt) if words else 0)
+        for prefix, (total, _, _) in beam.items()
+    }
+    ranked = sorted(scores.items(), key=itemgetter(1), reverse=True)
+    return [Hypothesis(prefix.labels(), score) for prefix, score in ranked]
+
+
+def _spoken_frames(
+    log_probs: np.ndarray, blank: int, search: Search, budget: int
+) -> Iterator[tuple[dict[int, float], float, bool]]:
+    """The frames in which any label comes within the margin of the best class, which scores 0.
+
+    For each: those labels' probabilities, the best first; the blank's; and whether frames were skipped.
+    A frame of NaN, from a model that has diverged, has no such label.
+    """
+    near = log_probs > -search.beam_margin
+    near[:, blank] = False
+    longest = max(budget + 1, MIN_SHORTLIST)
+    for frame in np.flatnonzero(near.sum(axis=1) > longest):
+        near[
+            frame, np.argpartition(np.where(near[frame], log_probs[frame], -np.inf), -longest)[:-longest]
+        ] = False
+    frames, columns = np.nonzero(near)
+    order = np.lexsort((-log_probs[near], frames))
+    labels, probs = columns[order].tolist(), np.exp(log_probs[near][order], dtype=np.float64).tolist()
+    spoken, counts = np.unique(frames, return_counts=True)
+    blank_probs = np.exp(log_probs[spoken, blank], dtype=np.float64).tolist()
+    first, skipped = 0, (np.diff(spoken, prepend=-1) > 1).tolist()
+    for stop, blank_prob, follows_silence in zip(counts.cumsum().tolist(), blank_probs, skipped, strict=True):
+        yield dict(zip(labels[first:stop], probs[first:stop], strict=True)), blank_prob, follows_silence
+        first = stop
+
+
+class _Tree:
+    def __init__(self, search: Search, words: WordScorer | None) -> None:
+        self.floor = math.exp(-search.beam_margin)
+        self.budget = search.beam_size * (WORD_SLACK if words else 1)
+        self._words = words
+        # A prefix that left the beam and comes back must be the same node, or its children would not merge.
+        self._children: dict[tuple[_Prefix, int], _Prefix] = {}
+
+    def candidates(self, beam: _Beam, labels: dict[int, float], blank_prob: float) -> list[_Candidate]:
+        """What one frame makes of a beam whose best total is 1."""
+        candidates: list[_Candidate] = []
+        floor, children, shortlist = self.floor, self._children, list(labels.items())
+        for rank, (prefix, (total, ends_blank, ends_label)) in enumerate(beam.items(), start=1):
+            last = prefix.label
+            if last in labels:
+                # Where a prefix grows into one that the beam already holds, the two are one candidate.
+                if (parent := prefix.parent) and parent in beam:
+                    parent_total, parent_ends_blank, _ = beam[parent]
+                    ends_label += prefix.factor * (
+                        parent_ends_blank if parent.label == last else parent_total
+                    )
+                ends_label *= labels[last]
+            else:
+                ends_label = 0.0
+            candidates.append((total * blank_prob + ends_label, total * blank_prob, ends_label, prefix))
+            # Past this, better prefixes and better labels make `budget` better candidates.
+            for label, prob in shortlist[: self.budget // rank + 1]:
+                if total * prob < floor:
+                    break
+                if grown := prob * (ends_blank if label == last else total):
+                    child = children.get((prefix, label)) or self._child(prefix, label)
+                    if child not in beam:
+                        grown *= child.factor
+                        candidates.append((grown, 0.0, grown, child))
+        return candidates
+
+    def _child(self, parent: _Prefix, label: int) -> _Prefix:
+        spelt, factor = parent.spelt, 1.0
+        if self._words:
+            spelt, gain = self._words.spell(spelt, self._words.spellings[label])
+            factor = math.exp(gain if -MAX_GAIN < gain < MAX_GAIN else math.copysign(MAX_GAIN, gain))
+        child = self._children[parent, label] = _Prefix(parent, label, spelt, factor)
+        return child

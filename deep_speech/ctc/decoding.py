@@ -1,48 +1,50 @@
-"""From a CTC model's frame probabilities to labels."""
+"""From a CTC model's frame probabilities to hypotheses: every way of decoding, for every such model."""
+
+from __future__ import annotations
 
 from collections.abc import Sequence
 from itertools import pairwise
-from typing import Any, Protocol, runtime_checkable
+from typing import TYPE_CHECKING, Protocol, runtime_checkable
 
 import numpy as np
 
-from deep_speech.core.errors import InputError
 from deep_speech.core.model import Hypothesis
-from deep_speech.core.recipe import MAX_BEAM_SIZE, Search
+from deep_speech.core.recipe import Search
 from deep_speech.core.tokenizer import Classes
 from deep_speech.ctc.beam import prefix_beam_search
+from deep_speech.words.ngram import NgramModel
+from deep_speech.words.scorer import word_scorer
+
+if TYPE_CHECKING:
+    import tensorflow as tf
+
+    from deep_speech.core.model import LanguageModel
 
 
 @runtime_checkable
 class CtcModel(Protocol):
     """A recogniser with a CTC head."""
 
-    def log_probabilities(self, features: Any, lengths: Any) -> tuple[Any, Any]:
+    def log_probabilities(self, features: tf.Tensor, lengths: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor]:
         """Float32 [B, T', V], and each utterance's number of frames [B]."""
 
 
 def ctc_hypotheses(
-    log_probs: Any, lengths: Any, classes: Classes, search: Search, lm: Any = None
+    log_probs: tf.Tensor | np.ndarray,  # float32 [B, T, V]
+    lengths: tf.Tensor | np.ndarray | Sequence[int],  # [B]
+    classes: Classes,
+    search: Search,
+    lm: LanguageModel | NgramModel | None = None,
 ) -> list[list[Hypothesis]]:
-    if lm is not None:
-        raise InputError("This model decodes without a language model. Leave out --lm.")
-    best = decode(log_probs, np.asarray(lengths), classes.blank, search.beam_size)
-    return [[Hypothesis(tokens)] for tokens in best]
-
-
-def decode(
-    log_probs: np.ndarray,  # float32 [batch, frames, classes]
-    lengths: np.ndarray | Sequence[int],  # [batch]
-    blank: int,
-    beam_size: int = 1,
-) -> list[list[int]]:
-    """Each utterance's labels, from its own frames alone: greedy at width 1, else by prefix beam search."""
-    if not 1 <= beam_size <= MAX_BEAM_SIZE:
-        raise InputError(f"The beam size is {beam_size}. Choose one from 1 (greedy) to {MAX_BEAM_SIZE}.")
-    utterances = [frames[:length] for frames, length in zip(np.asarray(log_probs), lengths, strict=True)]
-    if beam_size == 1:
-        return [_best_path_labels(frames, blank) for frames in utterances]
-    return [prefix_beam_search(frames, blank, beam_size) for frames in utterances]
+    """For each utterance at least one hypothesis, the best first, from its own frames alone."""
+    log_probs, lengths = np.asarray(log_probs), np.asarray(lengths, np.int32)
+    if lm is not None and search.lm_weight and not isinstance(lm, NgramModel):
+        return lm.search_ctc(log_probs, lengths, search)
+    utterances = [frames[:length] for frames, length in zip(log_probs, lengths, strict=True)]
+    words = word_scorer(search, classes, lm)
+    if search.beam_size == 1 and not words:
+        return [[Hypothesis(_best_path_labels(frames, classes.blank))] for frames in utterances]
+    return [prefix_beam_search(frames, classes.blank, search, words) for frames in utterances]
 
 
 def frames_needed(labels: Sequence[int] | np.ndarray) -> int:

@@ -7,14 +7,14 @@ from deep_speech.core.errors import InputError
 from deep_speech.core.model import Batch, Hypothesis, LanguageModel, Loss, StepContext
 from deep_speech.core.recipe import Search
 from deep_speech.core.tokenizer import Classes
-from deep_speech.ctc.decoding import decode
+from deep_speech.ctc.decoding import ctc_hypotheses
 from deep_speech.ctc.loss import ctc_loss
 from deep_speech.ds2.config import Ds2Config
 from deep_speech.ds2.network import Network
 
 
 class DeepSpeech2:
-    """Implements `core.model.Model`."""
+    """Implements `core.model.Model` and `ctc.decoding.CtcModel`."""
 
     def __init__(
         self, config: Ds2Config, feature_size: int, classes: Classes, precision: str, seed: int | None
@@ -23,12 +23,12 @@ class DeepSpeech2:
             keras.utils.set_random_seed(seed)
         if classes.blank != classes.size - 1:
             raise InputError("DeepSpeech2 spells in characters. For subwords, use a seq2seq recipe.")
-        self.blank = classes.blank
+        self.classes = classes
         policy = precision if precision == "float32" else f"mixed_{precision}"
         self.network = Network(config, classes.size, policy, random_start=seed is not None)
         self.network(tf.zeros([1, 1, feature_size]), tf.ones([1], tf.int32))
         if config.use_bias:
-            self.network.classifier.bias.assign(tf.one_hot(self.blank, classes.size) * config.blank_bias)
+            self.network.classifier.bias.assign(tf.one_hot(classes.blank, classes.size) * config.blank_bias)
         self.weights = self.network.weights
         self.class_axes = {weight.path: -1 for weight in self.network.classifier.weights}
         self.hidden_matrices = self.network.hidden_matrices
@@ -45,11 +45,7 @@ class DeepSpeech2:
     def hypotheses(
         self, features: tf.Tensor, lengths: tf.Tensor, search: Search, lm: LanguageModel | None = None
     ) -> list[list[Hypothesis]]:
-        if lm is not None:
-            raise InputError("DeepSpeech2 decodes without a language model. Leave out --lm.")
-        log_probabilities, lengths = self.log_probabilities(features, lengths)
-        best = decode(log_probabilities.numpy(), lengths.numpy(), self.blank, search.beam_size)
-        return [[Hypothesis(tokens)] for tokens in best]
+        return ctc_hypotheses(*self.log_probabilities(features, lengths), self.classes, search, lm)
 
     def portable_tokens(self, features: tf.Tensor, lengths: tf.Tensor) -> tf.RaggedTensor:
         logits, lengths = self.network(features, lengths)

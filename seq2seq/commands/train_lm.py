@@ -1,14 +1,17 @@
-"""Train a language model on text, for the beam search of an attention model.
+"""Train a language model on text: an n-gram model in the ARPA format, or a neural one.
 
-The same command resumes its run. A flag that you leave out takes the recipe's value
-(docs/language-models.md). The result is one line of JSON, and the folder is what --lm takes.
+An --out that ends in .arpa or .arpa.gz gets an n-gram model, which suits any recogniser. Any other is the
+folder of a neural LM, whose run the same command resumes. A flag that you leave out takes the recipe's value
+(docs/language-models.md). The result is one line of JSON, and --out is what --lm takes.
 
+  deep-speech train_lm --text=train.tsv,books.txt --out=lm.arpa
   deep-speech train_lm --text=train.tsv,books.txt --tokenizer=runs/recogniser --out=lm
 """
 
 import json
 import logging
 import time
+from pathlib import Path
 
 from absl import flags
 
@@ -18,10 +21,12 @@ from deep_speech.core.errors import InputError
 from deep_speech.core.recipe import Recipe
 from deep_speech.core.settings import changed
 from deep_speech.training.options import OPTIONS, Option, named_recipe, parse_change
+from deep_speech.words import arpa
 
 logger = logging.getLogger(f"deep_speech.{__name__}")
 
-DEFAULT_RECIPE = "lm_fast"
+DEFAULT_RECIPE, DEFAULT_ORDER = "lm_fast", 4
+NGRAM_FLAGS = ("text", "eval_text", "out", "order")
 _SHARED = ("init_from", "train_epochs", "max_minutes", "num_gpus", "precision", "learning_rate")
 LM_OPTIONS = {
     "text": Option(
@@ -35,7 +40,11 @@ LM_OPTIONS = {
         str,
         "The recogniser that will use the LM, or its tokenizer. By default one is trained.",
     ),
-    "out": OPTIONS["model_dir"],
+    "out": Option(
+        "run.model_dir",
+        str,
+        "An ARPA file, or the run folder of a neural LM. By default runs/<recipe>-<hash>.",
+    ),
     **{name: OPTIONS[name] for name in _SHARED},
     "batch_size": Option("batching.size", int, "Sentences in one batch, over all devices."),
     "seed": Option("seed", int, "Decides the first weights, the batch order and dropout."),
@@ -50,10 +59,16 @@ def define_flags(values: flags.FlagValues) -> None:
     flags.DEFINE_multi_string("set", [], text, flag_values=values)
     for name, option in LM_OPTIONS.items():
         DEFINERS[option.kind](name, None, option.help, flag_values=values)
+    text = "The words in the longest n-grams of an ARPA file."
+    flags.DEFINE_integer("order", DEFAULT_ORDER, text, arpa.MIN_ORDER, arpa.MAX_ORDER, flag_values=values)
 
 
 def run(values: flags.FlagValues, files: list[str]) -> int:
     started = time.monotonic()
+    if (values.out or "").lower().endswith(arpa.SUFFIXES):
+        return _run_ngram(values, started)
+    if values["order"].present:
+        raise InputError("--order is for an n-gram model. Name its file, as in --out=lm.arpa")
     typed = {option.key: values[name].value for name, option in LM_OPTIONS.items() if values[name].present}
     recipe = changed(_base_recipe(values), typed | dict(map(parse_change, values.set)))
     from seq2seq.lm.running import train_lm
@@ -75,6 +90,18 @@ def run(values: flags.FlagValues, files: list[str]) -> int:
     summary = {key: value for key, value in result.summary().items() if key not in ("reached", "utterances")}
     print(json.dumps(summary))
     return 128 + result.signal_number if result.signal_number else 0
+
+
+def _run_ngram(values: flags.FlagValues, started: float) -> int:
+    from seq2seq.commands.train_ngram import train_ngram
+
+    for name in values:
+        if values[name].present and name not in NGRAM_FLAGS:
+            raise InputError(f"--{name} is for a neural LM. An n-gram model needs none, so leave it out.")
+    if not values.text:
+        raise InputError("train_lm needs --text: text files with a sentence on each line, or manifests.")
+    train_ngram(values.text, values.eval_text or (), Path(values.out).expanduser(), values.order, started)
+    return 0
 
 
 def _base_recipe(values: flags.FlagValues) -> Recipe:

@@ -1,17 +1,22 @@
 """What the language models share: the loss, and what training must know about their weights."""
 
 from abc import ABC, abstractmethod
+from functools import lru_cache
 
 import keras
+import numpy as np
 import tensorflow as tf
 
-from deep_speech.core.model import Batch, Loss, StepContext
+from deep_speech.core.model import Batch, Hypothesis, Loss, StepContext
+from deep_speech.core.recipe import Search
 from deep_speech.core.scorer import Scorer
 from deep_speech.core.tokenizer import Classes
 from seq2seq.layers.basic import Dense
 from seq2seq.layers.module import Module, Scope
 from seq2seq.layers.noise import Noise
 from seq2seq.losses import smoothed_loss, teach
+from seq2seq.search.ctc_alone import traced_ctc_search
+from seq2seq.search.results import hypotheses
 
 
 class LmNetwork(Module, ABC):
@@ -22,6 +27,7 @@ class LmNetwork(Module, ABC):
     def __init__(self, scope: Scope, classes: Classes) -> None:
         super().__init__(scope)
         self._classes = classes
+        self._ctc_search = lru_cache(1)(lambda search: traced_ctc_search(search, classes, self.scorer))
 
     @property
     @abstractmethod
@@ -37,6 +43,11 @@ class LmNetwork(Module, ABC):
 
     @abstractmethod
     def scorer(self) -> Scorer: ...
+
+    def search_ctc(
+        self, log_probs: np.ndarray, lengths: np.ndarray, search: Search
+    ) -> list[list[Hypothesis]]:
+        return hypotheses(self._ctc_search(search)(log_probs, lengths))
 
     @property
     def class_axes(self) -> dict[str, int]:

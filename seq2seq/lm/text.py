@@ -17,7 +17,7 @@ from deep_speech.core.recipe import Recipe
 from deep_speech.core.tokenizer import Tokenizer
 from deep_speech.inference.tokenizer_files import load_tokenizer, save_tokenizer
 from deep_speech.text.normalizers import get_normalizer
-from deep_speech.text.sentences import _lines, sentences
+from deep_speech.text.sentences import lines_of, sentences
 from deep_speech.text.tokenizers import train_tokenizer
 from deep_speech.text.vocabulary import name_characters
 from seq2seq.lm.token_file import TokenFile
@@ -113,7 +113,7 @@ class _Reader:
         normalize = get_normalizer(self.normalizer)
         for path in paths:
             with progress_bar(f"Encoding the lines of {path}", None, in_bytes=False) as show:
-                for number, line in enumerate(_lines(Path(path).expanduser()), start=1):
+                for number, line in enumerate(lines_of(Path(path).expanduser()), start=1):
                     if number % 10_000 == 0:
                         show(number)
                     if tokens := self._tokens(normalize(line.strip()), path, number):

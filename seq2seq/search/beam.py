@@ -7,11 +7,14 @@ import tensorflow as tf
 from deep_speech.core.recipe import Search
 from deep_speech.core.scorer import Scorer, State
 from deep_speech.core.tokenizer import Classes
+from deep_speech.words.ngram import NgramModel
+from deep_speech.words.scorer import word_scorer
 from seq2seq.search.joint import JointScorer, States
 from seq2seq.search.results import Beams, best_tokens, empty_hypotheses, hypotheses, merged
 from seq2seq.search.rules import steps_for
 from seq2seq.search.slots import IMPOSSIBLE, only, take
 from seq2seq.search.stopping import STOPPING
+from seq2seq.search.words import best_with_words
 
 __all__ = ["Beams", "beam_search", "best_tokens", "hypotheses"]
 
@@ -33,11 +36,12 @@ def beam_search(
     lengths: tf.Tensor,
     decoder: Scorer | None,
     ctc_log_probabilities: tf.Tensor | None,
-    lm: Scorer | None,
+    lm: Scorer | NgramModel | None,
 ) -> Beams:
     """The best hypotheses for utterances of `lengths` [B] encoder frames. CTC's posteriors are [B, T, V]."""
-    joint = JointScorer(config, classes, lengths, decoder, ctc_log_probabilities, lm)
-    stopping = STOPPING[config.rules]()
+    words, neural_lm = word_scorer(config, classes, lm), None if isinstance(lm, NgramModel) else lm
+    joint = JointScorer(config, classes, lengths, decoder, ctc_log_probabilities, neural_lm)
+    stopping = STOPPING[config.rules](config)
     utterances, slots = tf.size(lengths), tf.range(config.beam_size)
     shortest = steps_for(config.min_length_ratio, lengths)
     limits = tf.maximum(steps_for(config.max_length_ratio, lengths), 1)[:, None]
@@ -47,7 +51,10 @@ def beam_search(
         may_end = long_enough | (not stopping.bars_early_end)
         extensions = joint.score(now.totals, now.newest, now.occupied, may_end, now.step, now.scorers)
         flat = tf.reshape(extensions.totals, [utterances, config.beam_size * classes.size])
-        totals, choices = tf.math.top_k(flat, config.beam_size)
+        if words:
+            totals, choices = best_with_words(words, config, classes, flat, now.tokens)
+        else:
+            totals, choices = tf.math.top_k(flat, config.beam_size)
         parents, newest = choices // classes.size, choices % classes.size
         scorers = joint.select(extensions, parents, newest)
 

@@ -1,19 +1,25 @@
-"""The two sets of rules for which hypotheses count as finished, and when an utterance is done."""
+"""The sets of rules for which hypotheses count as finished, and when an utterance is done."""
 
-from typing import Protocol
+from abc import ABC, abstractmethod
 
 import tensorflow as tf
 
+from deep_speech.core.recipe import Search
 from deep_speech.core.scorer import State
-from seq2seq.search.slots import IMPOSSIBLE
+from seq2seq.search.slots import IMPOSSIBLE, only
 
 
-class Stopping(Protocol):
+class Stopping(ABC):
     # Before the minimum length the end is either never chosen, or it takes a slot and is thrown away.
     bars_early_end: bool
 
+    def __init__(self, config: Search) -> None:
+        self._config = config
+
+    @abstractmethod
     def start(self, utterances: tf.Tensor) -> State: ...
 
+    @abstractmethod
     def close(
         self, totals: tf.Tensor, ended: tf.Tensor, cut: tf.Tensor, state: State
     ) -> tuple[tf.Tensor, tf.Tensor, State]:
@@ -23,7 +29,7 @@ class Stopping(Protocol):
         """
 
 
-class FullList:
+class FullList(Stopping):
     """LibriSpeech: the first `beam_size` hypotheses to end, then at the limit the best live ones."""
 
     bars_early_end = True
@@ -41,7 +47,7 @@ class FullList:
         return (ended | cut) & (places <= beam_size), count[:, 0] >= beam_size, count
 
 
-class EndDetection:
+class EndDetection(Stopping):
     """GigaSpeech: done when the hypotheses that ended at three lengths in a row are far behind the best."""
 
     bars_early_end = False
@@ -65,4 +71,23 @@ class EndDetection:
         return ended | cut, done, (best, latest)
 
 
-STOPPING: dict[str, type[Stopping]] = {"librispeech": FullList, "gigaspeech": EndDetection}
+class Margin(Stopping):
+    """Done when every live hypothesis is more than `beam_margin` behind the best that has ended."""
+
+    bars_early_end = True
+
+    def start(self, utterances: tf.Tensor) -> State:
+        return tf.fill([utterances], IMPOSSIBLE)
+
+    def close(
+        self, totals: tf.Tensor, ended: tf.Tensor, cut: tf.Tensor, state: State
+    ) -> tuple[tf.Tensor, tf.Tensor, State]:
+        best = tf.maximum(state, tf.reduce_max(only(ended, totals), axis=1))
+        return (
+            ended | cut,
+            tf.reduce_max(only(~ended, totals), axis=1) < best - self._config.beam_margin,
+            best,
+        )
+
+
+STOPPING: dict[str, type[Stopping]] = {"librispeech": FullList, "gigaspeech": EndDetection, "margin": Margin}

@@ -1,11 +1,12 @@
 from collections import defaultdict
 from itertools import groupby, product
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
 
-from deep_speech.core.errors import InputError
-from deep_speech.ctc.decoding import MAX_BEAM_SIZE, decode, frames_needed
+from deep_speech.core.recipe import MAX_BEAM_SIZE, Search
+from deep_speech.ctc.decoding import ctc_hypotheses, frames_needed
 
 
 def log_softmax(logits):
@@ -14,6 +15,13 @@ def log_softmax(logits):
 
 def collapse(path, blank):
     return tuple(label for label, _ in groupby(path) if label != blank)
+
+
+def decode(log_probs, lengths, blank, beam_size):
+    search = Search(beam_size, beam_margin=25)
+    return [
+        best.tokens for best, *_ in ctc_hypotheses(log_probs, lengths, SimpleNamespace(blank=blank), search)
+    ]
 
 
 def decode_one(log_probs, blank, beam_size):
@@ -114,10 +122,18 @@ def test_a_long_utterance_does_not_underflow():
     assert labels == path.tolist()
 
 
-@pytest.mark.parametrize("beam_size", [-1, 0, MAX_BEAM_SIZE + 1])
-def test_beam_size_outside_its_limits_is_refused(beam_size):
-    with pytest.raises(InputError, match=str(MAX_BEAM_SIZE)):
-        decode(np.zeros((1, 1, 2), np.float32), [1], 1, beam_size)
+def test_a_large_vocabulary_is_shortlisted_without_loss():
+    rng = np.random.default_rng(0)
+    labels = rng.permutation(499)[:12]
+    log_probs = log_softmax(rng.normal(size=(12, 500)) + 6 * np.eye(500)[labels])
+    assert decode_one(log_probs, 499, 4) == plain_beam_search(log_probs, 499, 4)
+
+
+def test_the_margin_drops_what_is_far_behind():
+    log_probs, classes = np.log(np.float32([[[0.9, 0.09, 0.009, 0.001]]])), SimpleNamespace(blank=3)
+    (found,) = ctc_hypotheses(log_probs, [1], classes, Search(beam_size=9, beam_margin=np.log(200)))
+    assert [each.tokens for each in found] == [[0], [1], [2]]
+    assert np.exp([each.score for each in found]) == pytest.approx([0.9, 0.09, 0.009])
 
 
 def test_frames_needed_is_the_length_of_the_shortest_alignment():

@@ -17,10 +17,10 @@ MAX_BEAM_SIZE = 2048
 
 @dataclass(frozen=True)
 class Search:
-    """A CTC model of the `ds2` family reads `beam_size` alone. docs/search.md has the formulas."""
+    """docs/search.md has the formulas, and says which keys a model with only a CTC head reads."""
 
     beam_size: Annotated[int, Range(1, MAX_BEAM_SIZE)] = 1
-    rules: Literal["librispeech", "gigaspeech"] = "librispeech"
+    rules: Literal["librispeech", "gigaspeech", "margin"] = "librispeech"
     ctc_weight: Fraction = 0
     ctc_candidates: PositiveAmount | None = None  # CTC scores this many times `beam_size` tokens; None, all
     ctc_window: PositiveCount | None = None  # frames either side of the attention's peaks
@@ -34,6 +34,11 @@ class Search:
     attention_shift: PositiveCount | None = None
     min_length_ratio: Fraction = 0  # of the encoder's frames
     max_length_ratio: Annotated[float, Range(0.001, 10)] = 1
+    beam_margin: Annotated[float, Range(0.1, 200)] = 10  # how far behind the best a hypothesis may fall
+    word_bonus: float = 0
+    unknown_penalty: Amount = 1  # for each letter of a word that an n-gram LM lacks
+    hotwords: tuple[str, ...] = ()
+    hotword_weight: Amount = 1  # for each letter
 
     def __post_init__(self) -> None:
         if self.length_bonus and self.length_normalization:

@@ -1,0 +1,1 @@
+"""What a search knows about words: n-gram language models and hotwords."""

@@ -1,0 +1,130 @@
+"""The ARPA format of back-off n-gram models. Its numbers are logarithms to base 10."""
+
+import gzip
+import re
+import zlib
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager
+from itertools import islice
+from pathlib import Path
+from typing import IO, NamedTuple
+
+from deep_speech.core.errors import InputError
+from deep_speech.core.files import replacing
+
+MARKS = ("<unk>", "<s>", "</s>")
+UNKNOWN, START, END = range(len(MARKS))  # they come first wherever words are numbered
+NEVER = -99  # by custom, the logarithm of zero
+MIN_ORDER, MAX_ORDER = 2, 6  # what KenLM reads
+SUFFIXES = (".arpa", ".arpa.gz")
+
+_GZIP_MAGIC = b"\x1f\x8b"
+_DATA, _UNIGRAMS = "\\data\\", "\\1-grams:"
+_COUNT = re.compile(r"ngram\s+\d+\s*=\s*(\d+)")
+_MAX_LINES_ABOVE_DATA, _MAX_LINE = 1000, 1 << 16
+
+
+class Head(NamedTuple):
+    """What can be read in a moment, however large the file."""
+
+    counts: list[int]  # of the n-grams of each order
+    unigrams: dict[str, float]
+    is_strict: bool  # no remarks above the data, and tabs between the columns
+
+
+def read_head(path: Path) -> Head:
+    counts: list[int] = []
+    unigrams: dict[str, float] = {}
+    with _rows(path) as (rows, is_strict):
+        for _, line in rows:
+            if not (count := _COUNT.fullmatch(line)):
+                break
+            counts.append(int(count[1]))
+        if not MIN_ORDER <= len(counts) <= MAX_ORDER:
+            raise InputError(
+                f"{path} counts n-grams of {len(counts)} orders under {_DATA}. "
+                f"Use a model of order {MIN_ORDER} to {MAX_ORDER}."
+            )
+        for row, line in rows:
+            if line.startswith("\\"):
+                break
+            try:
+                probability, word, *_ = _columns(line)
+                unigrams[word] = float(probability)
+            except ValueError:
+                raise InputError(
+                    f"{path}, row {row}: {line[:40]!r} is not a log probability and a word. "
+                    "Make the file again."
+                ) from None
+            is_strict &= "\t" in line
+    if len(unigrams) != counts[0]:
+        raise InputError(
+            f"{path} promises {counts[0]:,} different words under {_UNIGRAMS} but lists {len(unigrams):,}. "
+            "If it is cut short, fetch it again."
+        )
+    return Head(counts, unigrams, is_strict)
+
+
+def write_strict_copy(path: Path, copy: Path) -> None:
+    """SRILM and CMU Sphinx allow remarks and spaces where KenLM does not."""
+    order = 0
+    with _rows(path) as (rows, _), copy.open("w", encoding="utf-8", errors="surrogateescape") as file:
+        file.write(f"{_DATA}\n")
+        for _, line in rows:
+            if line.startswith("\\"):
+                order, line = order + 1, f"\n{line}"
+            elif order:
+                probability, *rest = _columns(line)
+                line = "\t".join([probability, " ".join(rest[:order]), *rest[order:]])
+            file.write(f"{line}\n")
+
+
+def write_arpa(path: Path, counts: Sequence[int], sections: Iterable[Iterable[str]]) -> None:
+    """`sections` has the text of each order's rows, in any pieces."""
+    with (
+        replacing(path) as scratch,
+        scratch.open("wb") as raw,
+        # With no name and no time in it, the same model gives the same bytes.
+        gzip.GzipFile("", "wb", 3, raw, mtime=0) if path.suffix.lower() == ".gz" else raw as file,
+    ):
+        file.write(f"{_DATA}\n".encode())
+        file.writelines(f"ngram {order}={count}\n".encode() for order, count in enumerate(counts, start=1))
+        for order, section in enumerate(sections, start=1):
+            file.write(f"\n\\{order}-grams:\n".encode())
+            file.writelines(map(str.encode, section))
+        file.write(b"\n\\end\\\n")
+
+
+def is_compressed(path: Path) -> bool:
+    with path.open("rb") as file:
+        return file.read(len(_GZIP_MAGIC)) == _GZIP_MAGIC
+
+
+def _columns(line: str) -> list[str]:
+    """A word may hold a no-break space, at which `split()` would cut it."""
+    return list(filter(None, line.replace("\t", " ").split(" ")))
+
+
+@contextmanager
+def _rows(path: Path) -> Iterator[tuple[Iterator[tuple[int, str]], bool]]:
+    """The numbered lines with any text below the data mark, and whether nothing stood above the mark."""
+    try:
+        opener = gzip.open if is_compressed(path) else open
+        with opener(path, "rt", encoding="utf-8", errors="surrogateescape") as file:
+            rows = _numbered(file)
+            for place, (_, line) in enumerate(islice(rows, _MAX_LINES_ABOVE_DATA)):
+                if line.removeprefix("\ufeff") == _DATA:
+                    yield rows, (place, line) == (0, _DATA)
+                    return
+    except (OSError, EOFError, zlib.error) as error:
+        reason = getattr(error, "strerror", None) or error
+        raise InputError(f"{path} cannot be read: {reason}. Check the path, or fetch it again.") from error
+    raise InputError(
+        f"{path} is not an n-gram model in the ARPA format, in UTF-8: it has no {_DATA} line. KenLM's binary "
+        "files are not read. To make a model from text, run: deep-speech train_lm --text=FILE --out=lm.arpa"
+    )
+
+
+def _numbered(file: IO) -> Iterator[tuple[int, str]]:
+    lines = (line.strip(" \t\n") for line in iter(lambda: file.readline(_MAX_LINE), ""))
+    return ((row, line) for row, line in enumerate(lines, start=1) if line)

@@ -1,0 +1,165 @@
+"""An n-gram language model over words. KenLM, which comes inside flashlight-text, holds the n-grams.
+
+flashlight's own decoders are not used: they cannot spell a word that the model lacks.
+"""
+
+import hashlib
+import logging
+import math
+import os
+import shutil
+import sys
+import tempfile
+from bisect import bisect_left
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from functools import cached_property, lru_cache
+from pathlib import Path
+from typing import Any, Self
+
+import numpy as np
+
+from deep_speech.core.errors import InputError
+from deep_speech.core.files import replacing
+from deep_speech.words import arpa
+from deep_speech.words.arpa import END, MARKS, START, UNKNOWN
+from deep_speech.words.folding import fold, speller
+
+logger = logging.getLogger(__name__)
+
+Context = tuple[int, ...]  # the numbers of the latest words
+
+STORED_NAME = "ngram.arpa"  # in a model folder
+CACHE_SIZE = 1 << 17
+MANY_NGRAMS = 2_000_000
+_NATS = math.log(10)
+
+
+class NgramModel:
+    """Its words are folded, and its scores are natural logarithms.
+
+    The words are read at once, and the longer n-grams by `load`.
+    """
+
+    start: Context = (START,)
+
+    def __init__(self, path: Path) -> None:
+        self.path, self._head = path, arpa.read_head(path)
+        unigrams = self._head.unigrams
+        usable = (
+            word
+            for word, value in unigrams.items()
+            if value > arpa.NEVER and word.lower() not in MARKS and _is_text(word)
+        )
+        # Of the words that fold alike, the commonest stands for all.
+        written = {
+            folded: word for word in sorted(usable, key=unigrams.__getitem__) if (folded := fold(word))
+        }
+        if not written:
+            raise InputError(f"{path} has no words. Make it again from some text.")
+        self._words = sorted(written)
+        self._written = [written[word] for word in self._words]
+        self._numbers = {word: number for number, word in enumerate(self._words, start=len(MARKS))}
+        self._unigrams = _NATS * np.array([unigrams[word] for word in self._written])
+        self.rarest = float(self._unigrams.min())
+        self._kenlm: Any = None
+        self._score = lru_cache(CACHE_SIZE)(self._look_up)
+        self.best_completion = lru_cache(CACHE_SIZE)(self._best_completion)
+
+    def __contains__(self, word: str) -> bool:
+        return word in self._numbers
+
+    def check_spelling(self, spellings: Iterable[bytes]) -> None:
+        """Refuses a model of another script than the recogniser whose classes have these spellings."""
+        commonest, can_spell = np.argsort(-self._unigrams, kind="stable")[:100], speller(spellings)
+        foreign = [self._written[place] for place in commonest if not can_spell(self._words[place])]
+        if len(foreign) > len(commonest) / 2:
+            raise InputError(
+                f"The recogniser cannot spell most of the common words in {self.path}, such as "
+                f"{foreign[0]!r}. Use a language model of whole words, in the recogniser's language."
+            )
+
+    def scorer(self) -> Self:
+        """So that a recogniser hands it to the search as it would a neural LM."""
+        return self
+
+    def score(self, context: Context, word: str) -> tuple[float, Context]:
+        """The word's score, and the context after it.
+
+        An unknown word counts as the rarest known one, since many files give it no chance at all.
+        """
+        number = self._numbers.get(word, UNKNOWN)
+        score = self._score(context, number)
+        if number == UNKNOWN:
+            score += self.rarest - self._score((), UNKNOWN)
+        return score, (*context, number)[1 - len(self._head.counts) :]
+
+    def end_score(self, context: Context) -> float:
+        return self._score(context, END)
+
+    def load(self) -> None:
+        if self._kenlm:
+            return
+        try:
+            from flashlight.lib.text.decoder.kenlm import KenLM
+            from flashlight.lib.text.dictionary import Dictionary
+        except ImportError as error:
+            raise InputError(
+                "Decoding with an n-gram model needs flashlight-text, which has wheels up to Python 3.12. "
+                "Install it there with: pip install flashlight-text"
+            ) from error
+        if (count := sum(self._head.counts)) > MANY_NGRAMS:
+            logger.info(f"Loading the {count:,} n-grams of {self.path}")
+        with tempfile.TemporaryDirectory() as folder:
+            source = self.path
+            if not self._head.is_strict:
+                arpa.write_strict_copy(self.path, source := Path(folder, STORED_NAME))
+            try:
+                with _silenced_stderr():
+                    self._kenlm = KenLM(os.fsencode(source), Dictionary([*MARKS, *self._written]))
+            except (RuntimeError, UnicodeError) as error:
+                reason = str(error).splitlines()[-1]  # the lines above it name KenLM's source code
+                raise InputError(
+                    f"{self.path} is not a sound ARPA file: {reason}. If it is cut short, fetch it again."
+                ) from None
+
+    @cached_property
+    def digest(self) -> str:
+        with self.path.open("rb") as file:
+            return hashlib.file_digest(file, "sha256").hexdigest()
+
+    def write(self, folder: Path) -> None:
+        with replacing(folder / (STORED_NAME + ".gz" * arpa.is_compressed(self.path))) as scratch:
+            shutil.copyfile(self.path, scratch)
+
+    def _look_up(self, context: Context, number: int) -> float:
+        # A KenLM state keeps all its successors alive, so none is kept.
+        self.load()
+        state, score = self._kenlm.start(True), 0.0
+        for word in (*context, number):
+            state, score = self._kenlm.score(state, word)
+        return _NATS * score
+
+    def _best_completion(self, prefix: str) -> float | None:
+        """The score, without context, of the commonest word that begins so."""
+        first = bisect_left(self._words, prefix)
+        stop = bisect_left(self._words, prefix + chr(sys.maxunicode), first)
+        return float(self._unigrams[first:stop].max()) if first < stop else None
+
+
+def _is_text(word: str) -> bool:
+    """Bytes that are not UTF-8 were read as surrogates, which no recogniser spells."""
+    return word.isascii() or not any("\ud800" <= letter <= "\udfff" for letter in word)
+
+
+@contextmanager
+def _silenced_stderr() -> Iterator[None]:
+    """KenLM draws a bar there, and advises a tool that does not come with it."""
+    saved = os.dup(2)
+    try:
+        with open(os.devnull, "w") as nowhere:
+            os.dup2(nowhere.fileno(), 2)
+        yield
+    finally:
+        os.dup2(saved, 2)
+        os.close(saved)

@@ -1,0 +1,89 @@
+"""What an n-gram model, the word bonus and hotwords add to a hypothesis, for both searches.
+
+It reads the spelt text, so it serves any tokens. A word is scored when a space or the end closes it.
+Until then it has an advance on that score, so that half a word competes fairly with a whole one.
+"""
+
+from collections.abc import Sequence
+from functools import lru_cache
+from typing import NamedTuple
+
+from deep_speech.core.recipe import Search
+from deep_speech.core.tokenizer import Classes
+from deep_speech.text.tokenizers import spellings
+from deep_speech.words.folding import fold
+from deep_speech.words.hotwords import Hotwords, Phrase
+from deep_speech.words.ngram import CACHE_SIZE, Context, NgramModel
+
+
+class Spelt(NamedTuple):
+    """All that matters of a text so far."""
+
+    context: Context = NgramModel.start
+    phrase: Phrase = ()
+    word: bytes = b""  # unfinished, as may be its last character
+    advance: float = 0.0
+
+
+class WordScorer:
+    def __init__(self, search: Search, spelt: Sequence[bytes], lm: NgramModel | None) -> None:
+        self.spellings, self._search, self._lm = spelt, search, lm
+        self._hotwords = Hotwords(search.hotwords) if search.hotwords else None
+        self._close = lru_cache(CACHE_SIZE)(self._closed)
+        self._advance = lru_cache(CACHE_SIZE)(self._advance_on)
+        if lm:
+            lm.load()
+
+    def spell(self, before: Spelt, text: bytes) -> tuple[Spelt, float]:
+        """The state after more text, and what it adds to the score."""
+        context, phrase, word, advance = before
+        word, *later = (word + text).split(b" ")
+        gain = -advance
+        for following in later:
+            context, phrase, score = self._close(context, phrase, word)
+            gain, word = gain + score, following
+        advance = self._advance(phrase, word)
+        return Spelt(context, phrase, word, advance), gain + advance
+
+    def finish(self, before: Spelt) -> float:
+        """What the end adds to the score."""
+        context, _, score = self._close(before.context, before.phrase, before.word)
+        end = self._search.lm_weight * self._lm.end_score(context) if self._lm else 0
+        return score + end - before.advance
+
+    def _closed(self, context: Context, phrase: Phrase, spelt: bytes) -> tuple[Context, Phrase, float]:
+        search, lm, total = self._search, self._lm, 0.0
+        folded = _folded(spelt)
+        # "well-known" folds to two words, which the LM may know as one.
+        for word in [folded] if lm and folded in lm else folded.split():
+            letters, phrase = self._hotwords.close(phrase, word) if self._hotwords else (0, ())
+            total += search.word_bonus + search.hotword_weight * letters
+            if lm:
+                score, context = lm.score(context, word)
+                if not (word in lm or letters or phrase):
+                    score -= search.unknown_penalty * len(word)
+                total += search.lm_weight * score
+        return context, phrase, total
+
+    def _advance_on(self, phrase: Phrase, spelt: bytes) -> float:
+        search, word = self._search, _folded(spelt)
+        letters = self._hotwords.pending(phrase, word) if self._hotwords else 0
+        advance = search.hotword_weight * letters + search.word_bonus * bool(word)
+        if self._lm and word:
+            if (score := self._lm.best_completion(word)) is None:
+                score = self._lm.rarest - (0 if letters else search.unknown_penalty * len(word))
+            advance += search.lm_weight * score
+        return advance
+
+
+def word_scorer(search: Search, classes: Classes, lm: object) -> WordScorer | None:
+    """None where the search has nothing to say about words. A neural `lm` is not its business."""
+    ngram = lm if isinstance(lm, NgramModel) and search.lm_weight else None
+    if not (ngram or search.hotwords or search.word_bonus):
+        return None
+    return WordScorer(search, spellings(classes), ngram)  # type: ignore[arg-type]  # it is the tokenizer
+
+
+@lru_cache(CACHE_SIZE)
+def _folded(spelt: bytes) -> str:
+    return fold(spelt.decode(errors="ignore"))
