@@ -31,6 +31,7 @@ class Seq2SeqConfig(ModelConfig):
     """docs/attention-models.md describes each key."""
 
     family: ClassVar[str] = "seq2seq"
+    meaning_keys: ClassVar[tuple[str, ...]] = ("conventions", "heads", "mixer")
 
     encoder: str = "conformer"  # a name in the registry
     decoder: Literal["transformer", "gru", "none"] = "transformer"
@@ -87,6 +88,10 @@ class Seq2SeqConfig(ModelConfig):
             raise InputError("model.kernel_size and the kernels of model.convolutions must be odd.")
 
     @property
+    def ctc_only(self) -> bool:
+        return self.decoder == "none"
+
+    @property
     def follows_espnet(self) -> bool:
         return self.conventions != "speechbrain"
 
@@ -94,9 +99,11 @@ class Seq2SeqConfig(ModelConfig):
         return 1e-12 if self.follows_espnet else speechbrain
 
     def build(self, feature_size: int, classes: Classes, precision: str, seed: int | None) -> Model:
+        from seq2seq.attending import AttendingSeq2Seq
         from seq2seq.model import Seq2Seq
 
-        return Seq2Seq(self, feature_size, classes, precision, seed)
+        keeps_ctc = self.ctc_only or (self.ctc_weight and self.ctc_epochs is None)
+        return (Seq2Seq if keeps_ctc else AttendingSeq2Seq)(self, feature_size, classes, precision, seed)
 
     def after(self, block: Convolution, size: Any) -> Any:
         """The size of an axis after one block of the front end; `size` may be an int or a tensor."""
@@ -115,7 +122,7 @@ class Seq2SeqConfig(ModelConfig):
         return frames
 
     def why_untrainable(self, frames: int, tokens: list[int]) -> str | None:
-        if self.decoder == "none":
+        if self.ctc_only:
             return why_unalignable(self.encoded_frames(frames), tokens)
         return None if self.encoded_frames(frames) > 0 else "the audio is too short to give an output frame"
 

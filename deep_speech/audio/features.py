@@ -1,6 +1,7 @@
-"""Spectrogram features, in TensorFlow operations so that training and exports share them."""
+"""Spectrogram and waveform features, in TensorFlow operations so that training and exports share them."""
 
 import math
+from typing import Any
 
 import numpy as np
 import tensorflow as tf
@@ -14,6 +15,8 @@ DENSITY_FLOOR = 1e-14
 POWER_FLOOR = 1e-10
 # Digital silence would otherwise lie far below any recorded silence, and dominate the normalisation.
 MEL_DYNAMIC_RANGE = 1e8
+WHISPER_SECONDS = 30
+WAVEFORM_VARIANCE_FLOOR = 1e-7
 
 
 def extract(
@@ -32,7 +35,12 @@ def log_spectrogram(
     lengths = frame_count(sample_counts, config)
     # One frame, or digital silence, holds nothing to recognise.
     lengths = tf.where(tf.reduce_any(tf.not_equal(audio, 0), axis=1) & (lengths > 1), lengths, 0)
-    if config.is_centred:
+    if config.kind == "waveform":
+        return audio[:, :, None], lengths
+    if config.kind == "whisper":
+        power = _whisper_power(audio, config)
+        lengths = tf.minimum(lengths, tf.shape(power)[1])
+    elif config.is_centred:
         power = _centred_power(audio, sample_counts, config)
     else:
         power = _power_density(audio, config)
@@ -44,6 +52,8 @@ def normalize(
 ) -> tf.Tensor:
     """Each band of [B, T, F] to mean 0 and deviation 1, and padding to zero."""
     mask = _frame_mask(logs, lengths)
+    if config.normalization == "none":
+        return logs * mask
     if config.normalization == "global":
         if statistics is None:
             raise ValueError("Global normalisation needs the statistics of the training set.")
@@ -52,8 +62,27 @@ def normalize(
     # Measured from the first frame, a constant band is exactly zero and not amplified rounding error.
     shifted = (logs - logs[:, :1]) * mask
     centred = (shifted - tf.reduce_sum(shifted, axis=1, keepdims=True) / count) * mask
-    deviation = tf.sqrt(tf.reduce_sum(tf.square(centred), axis=1, keepdims=True) / count)
-    return centred * (1 / (deviation + 1e-6))
+    variance = tf.reduce_sum(tf.square(centred), axis=1, keepdims=True) / count
+    if config.kind == "waveform":
+        return centred * tf.math.rsqrt(variance + WAVEFORM_VARIANCE_FLOOR)
+    return centred * (1 / (tf.sqrt(variance) + 1e-6))
+
+
+def fill_with_silence(features: tf.Tensor, lengths: tf.Tensor, frames: int | tf.Tensor) -> tf.Tensor:
+    """Whisper's features [B, T, F] to [B, frames, F], as if zeros had followed each utterance's audio.
+
+    Zeros give the floor, which follows from the utterance's peak, so their spectrum is never computed.
+    """
+    lowest = _whisper_scale(math.log(POWER_FLOOR))
+    features = tf.pad(features, [[0, 0], [0, tf.maximum(frames - tf.shape(features)[1], 0)], [0, 0]])
+    is_real = tf.sequence_mask(lengths, tf.shape(features)[1])  # [B, T]
+    peak = tf.reduce_max(tf.where(is_real, tf.reduce_max(features, axis=2), lowest), axis=1)
+    floor = tf.maximum(peak - math.log10(MEL_DYNAMIC_RANGE) / 4, lowest)
+    return tf.where(is_real[:, :frames, None], features[:, :frames], floor[:, None, None])
+
+
+def _whisper_scale(logs: Any) -> Any:
+    return logs / (4 * math.log(10)) + 1
 
 
 def _compress(power: tf.Tensor, lengths: tf.Tensor, config: Features) -> tf.Tensor:
@@ -65,7 +94,8 @@ def _compress(power: tf.Tensor, lengths: tf.Tensor, config: Features) -> tf.Tens
     floor = tf.reduce_max(mel * _frame_mask(mel, lengths), axis=(1, 2), keepdims=True) / MEL_DYNAMIC_RANGE
     if config.kind == "log_mel":
         return tf.math.log(mel + (floor + DENSITY_FLOOR))
-    return tf.math.log(tf.maximum(mel, tf.maximum(floor, POWER_FLOOR))) * (10 / math.log(10))
+    logs = tf.math.log(tf.maximum(mel, tf.maximum(floor, POWER_FLOOR)))
+    return _whisper_scale(logs) if config.kind == "whisper" else logs * (10 / math.log(10))
 
 
 def _power_density(audio: tf.Tensor, config: Features) -> tf.Tensor:
@@ -86,6 +116,13 @@ def _centred_power(audio: tf.Tensor, sample_counts: tf.Tensor, config: Features)
         audio = _reflect_ends(audio, sample_counts, before, config.window - before)
     shape = np.hanning if config.kind == "espnet_mel" else np.hamming
     return _power(audio, shape(config.window + 1)[:-1].astype(np.float32), config.stride)
+
+
+def _whisper_power(audio: tf.Tensor, config: Features) -> tf.Tensor:
+    """The first frames of the audio padded with zeros to 30 s, which is mirrored at the ends of those."""
+    audio = tf.pad(audio, [[0, 0], [0, config.window]])[:, : WHISPER_SECONDS * config.sample_rate]
+    audio = tf.pad(audio, [[0, 0], [config.window // 2] * 2], "REFLECT")[:, : -config.stride]
+    return _power(audio, np.hanning(config.window + 1)[:-1].astype(np.float32), config.stride)
 
 
 def _reflect_ends(audio: tf.Tensor, sample_counts: tf.Tensor, before: int, after: int) -> tf.Tensor:

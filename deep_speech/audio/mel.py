@@ -11,14 +11,15 @@ LOG_PER_MEL = np.log(6.4) / 27
 
 def mel_filters(config: Features) -> np.ndarray:
     """Triangles, evenly spaced on a mel scale: [FFT bins, bands]."""
-    spaced = _slaney_points if config.kind == "espnet_mel" else _htk_points
+    follows_slaney = config.kind in ("espnet_mel", "whisper")
+    spaced = _slaney_points if follows_slaney else _htk_points
     points = spaced(config.top_frequency, config.mel_bands + 2)
     corners = np.stack([points[:-2], points[1:-1], points[2:]], axis=1)  # [bands, 3]
     if config.kind == "speechbrain_mel":  # each falls as steeply as it rises
         corners[:, 2] = 2 * corners[:, 1] - corners[:, 0]
     bins = np.fft.rfftfreq(config.window, 1 / config.sample_rate)
     filters = np.stack([np.interp(bins, triangle, [0, 1, 0]) for triangle in corners], axis=1)
-    if config.kind == "espnet_mel":  # an area of 1, where the others have a peak of 1
+    if follows_slaney:  # an area of 1, where the others have a peak of 1
         filters *= 2 / (corners[:, 2] - corners[:, 0])
     return filters.astype(np.float32)
 

@@ -2,20 +2,23 @@
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, get_args
 
 from absl import flags
 
 from deep_speech.core.errors import InputError
-from deep_speech.core.recipe import MAX_BEAM_SIZE
+from deep_speech.core.recipe import MAX_BEAM_SIZE, Precision
 
 if TYPE_CHECKING:
     from deep_speech.inference.stored import StoredModel
 
 
 def define_model_flag(values: flags.FlagValues) -> None:
-    text = "A run folder, for its best model, or a model folder."
+    text = "A run folder, for its best model, a model folder, or a Hugging Face name or folder."
     flags.DEFINE_string("model", None, text, flag_values=values)
+    text = "Where a fine-tuned model's base is now, if it has moved."
+    flags.DEFINE_string("base_model", None, text, flag_values=values)
+    flags.DEFINE_string("ssl_model", None, "The same for a SpeechLLM's encoder.", flag_values=values)
 
 
 def define_decoding_flags(values: flags.FlagValues) -> None:
@@ -31,15 +34,25 @@ def define_decoding_flags(values: flags.FlagValues) -> None:
     flags.DEFINE_multi_string("set", [], text, flag_values=values)
     text = "Also give up to this many different texts for each recording, with their scores."
     flags.DEFINE_integer("nbest", None, text, lower_bound=1, flag_values=values)
+    text = (
+        "The spoken language, such as de, for Whisper. By default the one it was tuned on, or else detected."
+    )
+    flags.DEFINE_string("language", None, text, flag_values=values)
+    text = "auto is bfloat16 for a pretrained model where the hardware has it, and otherwise float32."
+    flags.DEFINE_enum("precision", "auto", get_args(Precision), text, flag_values=values)
 
 
 def read_model(values: flags.FlagValues) -> StoredModel:
     """The model with the LM and the search that the flags ask for. TensorFlow does not start."""
+    from deep_speech.core.bases import MODEL_FLAGS
     from deep_speech.inference.loading import read_for_decoding
     from deep_speech.training.options import parse_change
 
     changes = {"search.beam_size": values.beam_size} if values.beam_size else {}
-    stored = read_for_decoding(values.model, values.lm, changes | dict(map(parse_change, values.set)))
+    changes |= dict(map(parse_change, values.set))
+    stored = read_for_decoding(
+        values.model, values.lm, changes, {flag: values[flag].value for flag in MODEL_FLAGS}
+    )
     if (values.nbest or 1) > (beam_size := stored.recipe.search.beam_size):
         raise InputError(
             f"A beam of {beam_size} cannot give --nbest={values.nbest} texts. Add --beam_size={values.nbest}."

@@ -55,7 +55,7 @@ def run(values: flags.FlagValues, files: list[str]) -> int:
     found = [item for name in files for item in _audio_in(Path(name).expanduser())]
     targets = _targets(found, Path(values.out).expanduser(), values.format) if values.out else {}
     is_one_file = len(files) == 1 and not Path(files[0]).expanduser().is_dir()
-    recognizer = start_recognizer(read_model(values), values.model)
+    recognizer = start_recognizer(read_model(values), values.model, values.precision)
     waiting: deque[Path] = deque()
     failures = []
 

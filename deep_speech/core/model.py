@@ -6,11 +6,12 @@ V classes, D channels.
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from typing import TYPE_CHECKING, NamedTuple, Protocol, runtime_checkable
 
 if TYPE_CHECKING:
     import keras
+    import numpy as np
     import tensorflow as tf
 
     from deep_speech.core.recipe import Search
@@ -46,12 +47,16 @@ class Hypothesis(NamedTuple):
     tokens: list[int]  # without special classes
     score: float | None = None
     truncated: bool = False  # the search met its length limit before this one ended
+    no_speech: float | None = None  # the probability that the audio holds no speech, if the model gives one
 
 
 class Trainable(Protocol):
     @property
     def weights(self) -> Sequence[keras.Variable]:
-        """Every variable, each with a `path` that is the same in every process."""
+        """The variables to store, each with a `path` that is the same in every process.
+
+        A base model's frozen ones are not among them.
+        """
 
     @property
     def hidden_matrices(self) -> Sequence[keras.Variable]:
@@ -88,3 +93,25 @@ class TeacherForced(Protocol):
 
     def correct_tokens(self, batch: Batch) -> Loss:
         """How many tokens, the end included, it predicts from the true ones before them, and of how many."""
+
+
+class Span(NamedTuple):
+    """An audio file, or the part of it between two times in seconds."""
+
+    path: str
+    start: float | None
+    end: float | None
+
+
+class FeatureCache(Protocol):
+    """Features that were computed beforehand."""
+
+    @property
+    def size(self) -> int:
+        """Values in one frame."""
+
+    def check(self, spans: Iterable[Span]) -> None:
+        """Raises InputError unless it has them all."""
+
+    def read(self, span: Span) -> np.ndarray:
+        """[T, F], float32. Several threads call it."""

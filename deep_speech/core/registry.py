@@ -1,6 +1,7 @@
-"""Names for recipes, model families, encoders, importers and verbs, imported only when asked for.
+"""Names for recipes, model families, encoders, importers, pretrained models and verbs.
 
-Built-in and outside packages come in by the same door: the entry-point groups `deep_speech.<kind>`.
+Each is imported only when asked for. Built-in and outside packages come in by the same door: the
+entry-point groups `deep_speech.<kind>`.
 """
 
 import difflib
@@ -10,7 +11,7 @@ from typing import Any, Literal
 
 from deep_speech.core.errors import InputError
 
-Kind = Literal["recipe", "lm_recipe", "family", "encoder", "importer", "verb"]
+Kind = Literal["recipe", "lm_recipe", "family", "encoder", "importer", "pretrained", "verb"]
 
 
 def names(kind: Kind) -> list[str]:

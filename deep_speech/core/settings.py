@@ -1,7 +1,9 @@
 """Recipes to and from plain values, with every key, type and range checked."""
 
 import dataclasses
+import functools
 import math
+import operator
 import os
 from collections.abc import Mapping
 from types import UnionType
@@ -40,8 +42,8 @@ def changed(recipe: Recipe, changes: Mapping[str, Any]) -> Recipe:
             same_ending = [name for name in known if name.rpartition(".")[2] == key.rpartition(".")[2]]
             hint = f"Did you mean {same_ending[0]!r}?" if same_ending else registry.suggestion(key, known)
             raise InputError(f"The recipe has no key {key!r}. {hint}")
-        section, _, name = key.rpartition(".")
-        (plain[section] if section else plain)[name] = value
+        *sections, name = key.split(".")
+        functools.reduce(operator.getitem, sections, plain)[name] = value
     return from_plain(plain)
 
 

@@ -5,11 +5,14 @@ from __future__ import annotations
 import os
 from collections.abc import Mapping
 from dataclasses import replace
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, get_args
 
 from deep_speech.core import settings
 from deep_speech.core.backend import start_tensorflow
+from deep_speech.core.bases import settled, with_choices
 from deep_speech.core.errors import InputError
+from deep_speech.core.recipe import Precision
+from deep_speech.core.registry import suggestion
 from deep_speech.inference.parts import read_lm, read_recognizer
 from deep_speech.inference.stored import StoredModel
 
@@ -20,26 +23,44 @@ LM_WEIGHT = "search.lm_weight"
 
 
 def load(
-    model: str | os.PathLike, lm: str | os.PathLike | None = None, changes: Mapping[str, Any] | None = None
+    model: str | os.PathLike,
+    lm: str | os.PathLike | None = None,
+    changes: Mapping[str, Any] | None = None,
+    *,
+    language: str | None = None,
+    precision: str = "auto",
+    base_model: str | os.PathLike | None = None,
+    ssl_model: str | os.PathLike | None = None,
 ) -> Recognizer:
-    """Loads a model folder, or the best model of a run folder.
+    """Loads a model folder, the best model of a run folder, or a Hugging Face model by name or folder.
 
     `lm` takes the place of the model's own language model. `changes` is what `--set` takes, for the
-    search alone: `load("runs/mine", "lm", {"search.lm_weight": 0.5})`.
+    search alone: `load("runs/mine", "lm", {"search.lm_weight": 0.5})`. `base_model` and `ssl_model` say
+    where a fine-tuned model's bases are, if they have moved.
     """
-    return start_recognizer(read_for_decoding(model, lm, changes), model)
+    if precision not in (precisions := get_args(Precision)):
+        raise InputError(f"precision cannot be {precision!r}. {suggestion(str(precision), precisions)}")
+    choices = {"language": language, "base_model": base_model, "ssl_model": ssl_model}
+    return start_recognizer(read_for_decoding(model, lm, changes, choices), model, precision)
 
 
 def read_for_decoding(
-    model: str | os.PathLike, lm: str | os.PathLike | None, changes: Mapping[str, Any] | None
+    model: str | os.PathLike,
+    lm: str | os.PathLike | None,
+    changes: Mapping[str, Any] | None,
+    choices: Mapping[str, Any] | None = None,
 ) -> StoredModel:
+    """`choices` holds the values of --language, --base_model and --ssl_model."""
     stored, changes = read_recognizer(os.fspath(model)), settings.flatten(changes or {})
-    recipe = settings.changed(stored.recipe, changes)
+    recipe = settings.changed(with_choices(stored.recipe, choices or {}), changes)
+    free = [f"model.{key}" for key in recipe.model.decoding_keys]
     for key in changes:
-        if not key.startswith("search."):
+        if not key.startswith("search.") and key not in free:
+            others = "".join(f"{name} and " for name in free)
             raise InputError(
-                f"{key} was settled in training. Only keys that begin with `search.` can change."
+                f"{key} was settled in training. Only {others}keys that begin with `search.` can change."
             )
+    recipe = settled(recipe)
     if lm:
         stored = replace(stored, lm=read_lm(os.fspath(lm), stored.tokenizer))
         if not recipe.search.lm_weight and LM_WEIGHT not in changes:
@@ -52,8 +73,8 @@ def read_for_decoding(
     return replace(stored, recipe=recipe)
 
 
-def start_recognizer(stored: StoredModel, source: str | os.PathLike) -> Recognizer:
+def start_recognizer(stored: StoredModel, source: str | os.PathLike, precision: str = "auto") -> Recognizer:
     start_tensorflow()
     from deep_speech.inference.recognizer import Recognizer
 
-    return Recognizer.from_stored(stored, source)
+    return Recognizer.from_stored(stored, source, precision)

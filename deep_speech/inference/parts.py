@@ -1,9 +1,11 @@
 """What --model, --tokenizer and --lm name: our own folders, or another toolkit's."""
 
+import os
 from pathlib import Path
 from typing import Any
 
 from deep_speech.core import registry
+from deep_speech.core.bases import TOKENIZER_JSON, open_base, settled
 from deep_speech.core.errors import InputError
 from deep_speech.core.folder import (
     BEST,
@@ -15,21 +17,24 @@ from deep_speech.core.folder import (
     VOCABULARY,
     WEIGHTS,
     find_model_folder,
+    is_pretrained,
     stored_recipe,
 )
 from deep_speech.core.hub import local_folder
-from deep_speech.core.recipe import Tokens
+from deep_speech.core.recipe import Base, Tokens
 from deep_speech.core.tokenizer import Tokenizer
 from deep_speech.inference.stored import StoredModel, is_lm_recipe
 from deep_speech.inference.tokenizer_files import load_tokenizer
 from deep_speech.text.tokenizers import fit_same_weights
 
 # All that is fetched from a hub, whose repositories also hold a recogniser of a gigabyte.
-TOKENIZER_FILES = (VOCABULARY, PIECES, "tokenizer.ckpt", "hyperparams.yaml")
+TOKENIZER_FILES = (VOCABULARY, PIECES, TOKENIZER_JSON, "tokenizer.ckpt", "hyperparams.yaml")
 LM_FILES = (*TOKENIZER_FILES, RECIPE, WEIGHTS, "lm.ckpt")
 
 
 def read_recognizer(location: Path | str) -> StoredModel:
+    if is_pretrained(location):
+        return _untuned(os.fspath(location))
     if is_lm_recipe(stored_recipe(location)):
         raise InputError(
             f"{location} holds a language model, which cannot recognise speech. "
@@ -69,6 +74,15 @@ def read_lm(location: Path | str, tokenizer: Tokenizer) -> StoredModel:
             "deep-speech train_lm --tokenizer=<the recogniser's folder>"
         )
     return lm
+
+
+def _untuned(name: str) -> StoredModel:
+    """A pretrained model as it was published, which has no weights but its base's."""
+    checkpoint = open_base(Base(name), registry.names("pretrained"))
+    recipe = settled(registry.lookup("pretrained", checkpoint.model_type)(checkpoint.base))
+    tokenizer = recipe.model.tokenizer()
+    assert tokenizer is not None
+    return StoredModel(recipe, tokenizer, {})
 
 
 def _importer(folder: Path, refusal: str) -> Any:

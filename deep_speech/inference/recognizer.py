@@ -13,11 +13,12 @@ from deep_speech.audio.features import extract
 from deep_speech.audio.pauses import cut_at_pauses
 from deep_speech.audio.reading import from_array, read_audio
 from deep_speech.audio.statistics import Statistics
-from deep_speech.core.model import LanguageModel, Trainable
+from deep_speech.core.model import LanguageModel, Model, Trainable
 from deep_speech.core.recipe import Batching, Recipe, Search
 from deep_speech.core.settings import changed
 from deep_speech.core.tensors import Arrays, assign_all
 from deep_speech.core.tokenizer import Tokenizer
+from deep_speech.inference.precision import decoding_precision
 from deep_speech.inference.stored import StoredModel
 from deep_speech.inference.transcripts import TRUNCATION, Transcript, distinct, joined
 from deep_speech.pipeline.padding import pad
@@ -34,7 +35,7 @@ WINDOW_SECONDS = 1800
 
 
 class Recognizer:
-    """Always computes in float32, so that a text does not depend on its batch or on the processor."""
+    """Builds its own model, in `precision`, unless it is lent one."""
 
     def __init__(
         self,
@@ -42,16 +43,20 @@ class Recognizer:
         tokenizer: Tokenizer,
         statistics: Statistics | None = None,
         lm: StoredModel | None = None,
+        precision: str = "auto",
+        model: Model | None = None,
     ) -> None:
         self.recipe, self.tokenizer, self._statistics, self._stored_lm = recipe, tokenizer, statistics, lm
         self.sample_rate = recipe.features.sample_rate
-        self.model = recipe.model.build(recipe.features.size, tokenizer, "float32", seed=None)
+        self.model = model or recipe.model.build(
+            recipe.features.size, tokenizer, decoding_precision(recipe, precision), seed=None
+        )
         signature = [tf.TensorSpec([None, None]), tf.TensorSpec([None], tf.int32)]
         self.features = tf.function(self._features, signature, autograph=False)
 
     @classmethod
-    def from_stored(cls, stored: StoredModel, source: str | os.PathLike) -> Self:
-        recognizer = cls(stored.recipe, stored.tokenizer, stored.statistics, stored.lm)
+    def from_stored(cls, stored: StoredModel, source: str | os.PathLike, precision: str = "auto") -> Self:
+        recognizer = cls(stored.recipe, stored.tokenizer, stored.statistics, stored.lm, precision)
         recognizer.set_weights(stored.weights, os.fspath(source))
         return recognizer
 
@@ -127,15 +132,19 @@ class Recognizer:
         return features, tf.where(counts >= config.window + config.stride, lengths, 0)
 
     def _decode(self, parts: list[np.ndarray], search: Search, nbest: int) -> list[list[Transcript]]:
-        features, lengths = self.features(*pad(parts))
-        results = [[Transcript("")] for _ in parts]
+        return self.decode_features(*self.features(*pad(parts)), search, nbest)
+
+    def decode_features(
+        self, features: tf.Tensor, lengths: tf.Tensor, search: Search, nbest: int = 1
+    ) -> list[list[Transcript]]:
+        results = [[Transcript("")] for _ in range(len(lengths))]
         if (heard := np.flatnonzero(lengths)).size:
             lm = self.lm if search.lm_weight else None
             found = self.model.hypotheses(tf.gather(features, heard), tf.gather(lengths, heard), search, lm)
             for row, hypotheses in zip(heard, found, strict=True):
                 transcripts = (
                     Transcript(" ".join(self.tokenizer.decode(tokens).split()), score, truncated)
-                    for tokens, score, truncated in hypotheses
+                    for tokens, score, truncated, *_ in hypotheses
                 )
                 results[row] = distinct(transcripts, nbest)
         return results
@@ -143,7 +152,7 @@ class Recognizer:
     def _windows(self, recordings: Iterable[np.ndarray]) -> Iterator[list[list[np.ndarray]]]:
         window, samples = [], 0
         for recording in recordings:
-            window.append(cut_at_pauses(recording, self.sample_rate))
+            window.append(cut_at_pauses(recording, self.sample_rate, self.recipe.model.longest_seconds))
             samples += len(recording)
             if samples >= WINDOW_SECONDS * self.sample_rate:
                 yield window

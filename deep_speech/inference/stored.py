@@ -1,4 +1,4 @@
-"""The model folder: a recipe, its tokenizer, weights, statistics and LM, with nothing outside it."""
+"""The model folder: a recipe, its tokenizer, weights, statistics and LM. Only a base model lies outside."""
 
 from __future__ import annotations
 
@@ -12,8 +12,10 @@ import numpy as np
 
 from deep_speech.audio.statistics import Statistics
 from deep_speech.core import settings
+from deep_speech.core.bases import with_bases
 from deep_speech.core.errors import InputError
 from deep_speech.core.folder import (
+    INSIDE,
     LM,
     RECIPE,
     VOCABULARY,
@@ -22,10 +24,10 @@ from deep_speech.core.folder import (
     stored_recipe,
     write_versioned,
 )
-from deep_speech.core.recipe import Data, Recipe, Run
+from deep_speech.core.recipe import Base, Data, Recipe, Run
 from deep_speech.core.tensors import Arrays, read_notes, read_tensors, write_tensors
 from deep_speech.core.tokenizer import Tokenizer
-from deep_speech.inference.tokenizer_files import load_tokenizer, save_tokenizer
+from deep_speech.inference.tokenizer_files import load_tokenizer, noted_symbols, save_tokenizer
 from deep_speech.text.tokenizers import fit_same_weights, specials
 
 # They lie in the weights' file, so nothing can set the two apart.
@@ -50,8 +52,8 @@ class StoredModel:
         recipe, tokenizer = stored_recipe(folder), load_tokenizer(folder)
         weights, notes = read_tensors(folder / WEIGHTS)
         # Version 1 noted no special classes, as the blank after the symbols was the only one.
-        noted = notes.get("symbols"), notes.get("specials", [len(tokenizer.symbols)] * 3)
-        if noted != (list(tokenizer.symbols), specials(tokenizer)):
+        noted = notes.get("symbols"), notes.get("specials") or [len(tokenizer.symbols)] * 3
+        if noted != (noted_symbols(tokenizer), specials(tokenizer)):
             raise InputError(
                 f"{folder / VOCABULARY} is not the vocabulary that {WEIGHTS} was trained with. "
                 "Copy a model folder whole."
@@ -71,14 +73,16 @@ class StoredModel:
         """The weights go last, in one step. Nothing else changes within a run, so a kill loses nothing."""
         if self.lm and not _holds_lm(folder, self.lm):
             self.lm.write(folder / LM)
-        write_versioned(folder / RECIPE, recipe=settings.to_plain(_without_local_details(self.recipe)))
+        write_versioned(
+            folder / RECIPE, recipe=settings.to_plain(_without_local_details(self.recipe, folder))
+        )
         save_tokenizer(self.tokenizer, folder)
         statistics = {
             name: np.asarray(values, np.float32)
             for name, values in zip(STATISTICS, self.statistics or (), strict=False)
         }
         notes = {
-            "symbols": self.tokenizer.symbols,
+            "symbols": noted_symbols(self.tokenizer),
             "specials": specials(self.tokenizer),
             "lm": self.lm and self.lm.digest,
             "evaluation": self.evaluation,
@@ -111,7 +115,14 @@ def _holds_lm(folder: Path, lm: StoredModel) -> bool:
     return notes.get("lm") == lm.digest
 
 
-def _without_local_details(recipe: Recipe) -> Recipe:
-    """People share model folders, so they name no path of the machine that trained them."""
+def _without_local_details(recipe: Recipe, folder: Path) -> Recipe:
+    """People share model folders, so they name no path of this machine but that of a base outside them."""
+
+    def relative(base: Base) -> Base:
+        if not (path := Path(base.name)).is_relative_to(folder.resolve()):
+            return base
+        return replace(base, name=INSIDE + path.relative_to(folder.resolve()).as_posix())
+
+    recipe = with_bases(recipe, relative)
     run = Run(epochs=recipe.run.epochs, threads_per_op=recipe.run.threads_per_op)
     return replace(recipe, data=Data(), run=run, tokens=replace(recipe.tokens, vocabulary_file=None))

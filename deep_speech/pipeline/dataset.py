@@ -14,7 +14,7 @@ from deep_speech.audio.features import log_spectrogram, normalize
 from deep_speech.audio.statistics import Statistics
 from deep_speech.audio.waveform import perturb
 from deep_speech.core.errors import InputError
-from deep_speech.core.model import Batch
+from deep_speech.core.model import Batch, FeatureCache
 from deep_speech.core.recipe import Recipe
 from deep_speech.core.tokenizer import Tokenizer
 from deep_speech.corpora.manifest import Manifest
@@ -52,7 +52,7 @@ class StepInput:
 
 
 class TrainingData:
-    """The batches of a manifest whose column `text` holds its normalised transcripts."""
+    """The batches of a manifest whose column `text` holds its labels."""
 
     def __init__(
         self,
@@ -63,13 +63,17 @@ class TrainingData:
         piece_bytes: float,
         statistics: Statistics | None = None,
         noise: Sequence[Path] = (),
+        cache: FeatureCache | None = None,
     ) -> None:
         self._recipe, self._tokenizer, self._replicas = recipe, tokenizer, replicas
-        self._statistics = statistics
+        self._statistics, self._cache = statistics, cache
+        self._longest = recipe.model.longest_seconds or np.inf
         self._audio = AudioSpans(manifest, recipe.features.sample_rate)
         self._noise = NoiseRecordings(noise, recipe.features.sample_rate).stretch if noise else None
+        self._nothing = NO_AUDIO if cache is None else np.zeros((0, cache.size), np.float32)
         self._texts = manifest["text"].to_numpy()
         self._durations = manifest["duration"].to_numpy()
+        self._padded_durations = recipe.model.padded_seconds(self._durations)
         elements = self._elements() if recipe.batching.elements else None
         self.plan = BatchPlan(self._durations, recipe.batching, recipe.seed, elements)
         self.unreadable: dict[int, str] = {}  # rows whose last reading failed, and why
@@ -77,7 +81,8 @@ class TrainingData:
 
     def rounds_at_most(self) -> int:
         """How many times, at worst, a replica runs to get through one step of the first epoch."""
-        pieces = pieces_needed(*self.plan.shapes(0), self._piece_seconds)
+        sizes, longest = self.plan.shapes(0)
+        pieces = pieces_needed(sizes, self._recipe.model.padded_seconds(longest), self._piece_seconds)
         in_steps = np.add.reduceat(pieces, np.arange(0, len(pieces), self._recipe.batching.joined))
         return -(-int(in_steps.max()) // self._replicas)
 
@@ -112,11 +117,19 @@ class TrainingData:
         epoch, done = divmod(first_step, self.plan.steps_per_epoch)
         later = itertools.chain.from_iterable(map(self.plan.steps, itertools.count(epoch + 1)))
         for step, batches in enumerate(itertools.chain(self.plan.steps(epoch, done), later), first_step):
-            yield step, split_step(batches, self._durations, self._piece_seconds, self._replicas)
+            yield step, split_step(batches, self._padded_durations, self._piece_seconds, self._replicas)
 
     @tf.autograph.experimental.do_not_convert
     def _load(self, rows: tf.Tensor, step: tf.Tensor) -> Batch:
-        read = [tf.TensorSpec([None, None]), _LENGTHS, tf.TensorSpec([None, None], tf.int32), _LENGTHS]
+        frame = [] if self._cache is None else [self._cache.size]
+        read = [
+            tf.TensorSpec([None, None, *frame]),
+            _LENGTHS,
+            tf.TensorSpec([None, None], tf.int32),
+            _LENGTHS,
+        ]
+        if self._cache is not None:
+            return Batch(*_in_numpy(self._read, [rows, step], read))
         audio, sample_counts, tokens, token_lengths = _in_numpy(self._read, [rows, step], read)
         config = self._recipe.features
         masks_first = MASK_STYLES[self._recipe.augmentation.mask_style].before_normalization
@@ -137,21 +150,25 @@ class TrainingData:
         if self._recipe.augmentation.keep_clean:
             audio, tokens = audio + clean, tokens + tokens
         # An idle replica still has to join in the sums, so it gets one row of length zero.
-        return *pad(audio or [NO_AUDIO]), *pad(tokens or [_NO_TOKENS])
+        return *pad(audio or [self._nothing]), *pad(tokens or [_NO_TOKENS])
 
     def _samples(self, row: int) -> np.ndarray:
+        """Or the cached features, which are never augmented."""
         try:
-            samples = self._audio.read(row)
+            samples = (
+                self._audio.read(row) if self._cache is None else self._cache.read(self._audio.span(row))
+            )
         except InputError as error:
             self.unreadable[int(row)] = str(error)
-            return NO_AUDIO
+            return self._nothing
         self.unreadable.pop(int(row), None)
         return samples
 
     def _perturb(self, samples: np.ndarray, row: int, step: int) -> np.ndarray:
         rate, config = self._recipe.features.sample_rate, self._recipe.augmentation
         random, batch_random = self._random(step, row, WAVEFORM_DRAWS), self._random(step, 0, BATCH_DRAWS)
-        return perturb(samples, rate, config, self._noise, random, batch_random)
+        perturbed = perturb(samples, rate, config, self._noise, random, batch_random)
+        return perturbed if len(perturbed) <= self._longest * rate else samples  # never words without audio
 
     def _distort(
         self, features: np.ndarray, lengths: np.ndarray, rows: np.ndarray, step: int
@@ -160,7 +177,11 @@ class TrainingData:
         utterances = [padded[:length] for padded, length in zip(features, lengths, strict=True)]
         for at, row in enumerate(rows):
             random = self._random(step, row, SPECTROGRAM_DRAWS)
-            utterances[at] = distort(utterances[at], self._durations[row], step, config, random)
+            distorted = distort(utterances[at], self._durations[row], step, config, random)
+            if len(distorted) <= max(
+                len(utterances[at]), self._longest * self._recipe.features.frames_per_second
+            ):
+                utterances[at] = distorted
         return pad(utterances)
 
     def _random(self, step: int, row: int, purpose: int) -> np.random.Generator:

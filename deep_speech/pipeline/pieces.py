@@ -14,7 +14,7 @@ def seconds_that_fit(recipe: Recipe, classes: int, piece_bytes: float) -> float:
     if config.keep_clean:  # both copies are padded to the longer
         growth = config.copies * max(growth, 1)
     frames = piece_bytes / recipe.model.training_bytes_per_frame(recipe.features.size, classes)
-    return frames * recipe.features.stride_ms / 1000 / growth
+    return frames / recipe.features.frames_per_second / growth
 
 
 def pieces_needed(sizes: np.ndarray, longest: np.ndarray, piece_seconds: float) -> np.ndarray:

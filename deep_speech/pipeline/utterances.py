@@ -3,6 +3,7 @@
 import numpy as np
 
 from deep_speech.audio.reading import read_audio
+from deep_speech.core.model import Span
 from deep_speech.corpora.manifest import Manifest
 
 NO_AUDIO = np.zeros(0, np.float32)
@@ -14,6 +15,10 @@ class AudioSpans:
         self._spans = manifest[["start", "end"]].to_numpy()
         self._sample_rate = sample_rate
 
-    def read(self, row: int) -> np.ndarray:
+    def span(self, row: int) -> Span:
         start, end = (None if np.isnan(time) else float(time) for time in self._spans[row])
-        return read_audio(self._paths[row], self._sample_rate, start, end)
+        return Span(str(self._paths[row]), start, end)
+
+    def read(self, row: int) -> np.ndarray:
+        path, start, end = self.span(row)
+        return read_audio(path, self._sample_rate, start, end)

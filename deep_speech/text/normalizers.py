@@ -6,6 +6,7 @@ import unicodedata
 from collections.abc import Callable, Mapping
 
 from deep_speech.core.errors import InputError
+from deep_speech.core.recipe import Tokens
 from deep_speech.core.registry import suggestion
 
 APOSTROPHES = "'’‘ʼ`´′＇"
@@ -81,3 +82,12 @@ def get_normalizer(name: str) -> Callable[[str], str]:
     if name not in NORMALIZERS:
         raise InputError(f"There is no normalizer named {name!r}. {suggestion(name, NORMALIZERS)}")
     return NORMALIZERS[name]
+
+
+def get_labeller(tokens: Tokens) -> Callable[[str], str]:
+    """From a transcript to the text that a model learns to write."""
+    return _verbatim if tokens.labels == "verbatim" else get_normalizer(tokens.normalizer)
+
+
+def _verbatim(text: str) -> str:
+    return unicodedata.normalize("NFC", " ".join(text.split()))

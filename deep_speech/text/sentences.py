@@ -16,11 +16,11 @@ def sentences(paths: Iterable[Path | str], normalizer: str) -> Iterator[str]:
     Every file is checked before the first sentence is given. Text files are streamed.
     """
     normalize = get_normalizer(normalizer)
-    sources = [_lines(Path(path).expanduser()) for path in paths]
+    sources = [lines_of(Path(path).expanduser()) for path in paths]
     return filter(None, (normalize(line.strip()) for line in chain.from_iterable(sources)))
 
 
-def _lines(path: Path) -> Iterable[str]:
+def lines_of(path: Path) -> Iterable[str]:
     lines = stream_lines(path)
     head = list(islice(lines, MAX_LINES_ABOVE_HEADER + 1))
     if not is_table(path, head):

@@ -45,9 +45,10 @@ class Subwords:
         return isinstance(other, Subwords) and mine == (other.model, other.layout, other.symbols)
 
     def encode(self, text: str) -> list[int]:
-        if unknown := self.unknown(text):
+        ids = self._encode(text)
+        if (WORD_START in text or self._unknown in ids) and (unknown := self.unknown(text)):
             raise InputError(f"The vocabulary lacks {name_characters(unknown)}.")
-        return self._encode(text)
+        return ids
 
     def decode(self, ids: Iterable[int]) -> str:
         return " ".join(b"".join(self.spellings[index] for index in ids).decode(errors="replace").split())

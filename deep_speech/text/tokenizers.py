@@ -9,11 +9,13 @@ from collections import Counter
 from collections.abc import Iterable
 from pathlib import Path
 
+import numpy as np
 import sentencepiece
 
 from deep_speech.core.errors import InputError
 from deep_speech.core.recipe import Tokens
 from deep_speech.core.tokenizer import Tokenizer
+from deep_speech.text.hub_tokenizer import HubTokenizer
 from deep_speech.text.layouts import END, START, UNKNOWN, with_specials
 from deep_speech.text.subwords import WORD_START, Subwords
 from deep_speech.text.vocabulary import Vocabulary
@@ -54,8 +56,27 @@ def specials(tokenizer: Tokenizer) -> list[int]:
     return [tokenizer.blank, tokenizer.start, tokenizer.end]
 
 
+def carry_classes(
+    old_values: np.ndarray, fresh_values: np.ndarray, axis: int, old: Tokenizer, new: Tokenizer
+) -> np.ndarray:
+    """`fresh_values`, which have a class of `new` at each place of `axis`, with what `old` knew of them.
+
+    Classes are matched by symbol, or failing that by its other case, and special ones by role. Where roles
+    come to share a class, the blank's wins.
+    """
+    ids = {symbol: index for index, symbol in enumerate(old.symbols)}
+    ids = {symbol.swapcase(): index for symbol, index in ids.items()} | ids
+    origins = {index: ids[symbol] for index, symbol in enumerate(new.symbols) if symbol in ids}
+    origins |= dict(zip(specials(new)[::-1], specials(old)[::-1], strict=True))
+    merged = np.array(fresh_values)
+    np.moveaxis(merged, axis, 0)[list(origins)] = np.moveaxis(old_values, axis, 0)[list(origins.values())]
+    return merged
+
+
 def identity(tokenizer: Tokenizer) -> bytes:
     """Equal for tokenizers that encode alike. Runs store a hash of it, so it must never change."""
+    if isinstance(tokenizer, HubTokenizer):
+        return tokenizer.definition.encode()
     symbols = repr(tokenizer.symbols).encode()
     return (
         symbols + tokenizer.layout.encode() + tokenizer.model if isinstance(tokenizer, Subwords) else symbols
@@ -64,14 +85,14 @@ def identity(tokenizer: Tokenizer) -> bytes:
 
 def spellings(tokenizer: Tokenizer) -> list[bytes]:
     """What each class adds to a text, in UTF-8."""
-    if isinstance(tokenizer, Subwords):
+    if isinstance(tokenizer, Subwords | HubTokenizer):
         return list(tokenizer.spellings)
     return [tokenizer.decode([index]).encode() for index in range(tokenizer.size)]
 
 
 def split_tokens(tokenizer: Tokenizer, text: str) -> list[str]:
     """The tokens of any text, even of one that the tokenizer cannot encode."""
-    return tokenizer.split(text) if isinstance(tokenizer, Subwords) else list(text)
+    return tokenizer.split(text) if isinstance(tokenizer, Subwords | HubTokenizer) else list(text)
 
 
 def _sample(texts: Iterable[str]) -> list[str]:

@@ -12,6 +12,7 @@ from deep_speech.training.step import StepState, TrainingStep
 class Progress:
     step: int = 0  # batches consumed, which is the place in the batch plan
     seconds: float = 0
+    start_up_share: float = 0  # of the run's minutes, that had gone before the first step
     unreadable: dict[str, str] = field(default_factory=dict)  # by id, why audio failed after its check
     figures: dict[str, float] = field(default_factory=dict)  # by step, for NewBob and early stopping
 

@@ -12,7 +12,8 @@ from typing import Self
 from deep_speech.audio.framing import frame_count
 from deep_speech.core.errors import InputError
 from deep_speech.core.folder import BEST, CHECKPOINT, TOKENIZER, VOCABULARY, WEIGHTS
-from deep_speech.core.recipe import Data, Recipe
+from deep_speech.core.model import FeatureCache
+from deep_speech.core.recipe import Augmentation, Data, Recipe
 from deep_speech.core.tokenizer import Tokenizer
 from deep_speech.corpora.audit import Problem, audit, describe_problems, overlap
 from deep_speech.corpora.demo import demo_manifests
@@ -21,7 +22,8 @@ from deep_speech.corpora.manifest import Manifest, locate, read_manifests
 from deep_speech.inference.evaluation import evaluation_refusal
 from deep_speech.inference.stored import StoredModel
 from deep_speech.inference.tokenizer_files import load_tokenizer, save_tokenizer
-from deep_speech.text.normalizers import get_normalizer
+from deep_speech.pipeline.utterances import AudioSpans
+from deep_speech.text.normalizers import get_labeller, get_normalizer
 from deep_speech.text.subwords import Subwords
 from deep_speech.text.tokenizers import identity
 from deep_speech.text.vocabulary import name_characters
@@ -35,19 +37,19 @@ SAMPLED_FILES, SAMPLED_BYTES = 256, 4096
 
 @dataclass(frozen=True)
 class Corpus:
-    train: Manifest  # usable rows in id order, with a column `text` of normalised transcripts
+    train: Manifest  # usable rows in id order, with a column `text` of labels
     dev: Manifest
     tokenizer: Tokenizer
     skipped: list[Problem]
     is_held_out: bool
     lm: StoredModel | None = None
     is_tokenizer_learned: bool = False  # by SentencePiece, from these transcripts
+    cache: FeatureCache | None = None  # takes the place of the audio
 
     def fingerprint(self) -> str:
         """Tells other data apart, even under the same manifest, and survives a move or a reordering."""
         # A learned tokenizer follows from the transcripts, and `settled_in` keeps it from changing.
         digest = hashlib.sha256(b"" if self.is_tokenizer_learned else identity(self.tokenizer))
-        digest.update(self.lm.digest.encode() if self.lm else b"")
         for manifest in (self.train, self.dev.sort_values("id")):
             for column in ("id", "transcript"):
                 digest.update("\n".join([*manifest[column].tolist(), ""]).encode())
@@ -59,6 +61,12 @@ class Corpus:
                     file.seek(os.path.getsize(path) // 2)
                     digest.update(file.read(SAMPLED_BYTES))
         return digest.hexdigest()
+
+    def with_cache(self, cache: FeatureCache | None, sample_rate: int) -> Self:
+        if cache is not None:
+            for rows in (self.train, self.dev):
+                cache.check(map(AudioSpans(rows, sample_rate).span, range(len(rows))))
+        return replace(self, cache=cache)
 
     def settled_in(self, run: Path) -> Self:
         """With the tokenizer that the run began with, which another SentencePiece might not learn again."""
@@ -77,7 +85,7 @@ def prepare_corpus(recipe: Recipe, start: StoredModel | None = None) -> Corpus:
     given, lm = given_parts(recipe)
     train, dev = read_manifests(train_paths), read_manifests(dev_paths) if dev_paths else None
     train, skipped = audit(train)
-    train = train.assign(text=train["transcript"].map(get_normalizer(recipe.tokens.normalizer)))
+    train = train.assign(text=train["transcript"].map(get_labeller(recipe.tokens)))
     wordless = train[(train["text"] == "") & train["duration"].notna()]
     skipped += [
         Problem(row.Index, locate(row), "the transcript has no words.", "transcript")
@@ -109,9 +117,8 @@ def prepare_corpus(recipe: Recipe, start: StoredModel | None = None) -> Corpus:
             f"Skipping {len(skipped)} unusable training rows:\n{describe_problems(skipped, limit=5)}"
         )
     _check_references(dev, tokenizer, recipe)
-    return Corpus(
-        usable.sort_values("id", ignore_index=True), dev, tokenizer, skipped, not dev_paths, lm, is_learned
-    )
+    usable = usable.sort_values("id", ignore_index=True)
+    return Corpus(usable, dev, tokenizer, skipped, not dev_paths, lm, is_learned)
 
 
 def check_skipped_share(skipped: list[Problem], rows: int) -> None:
@@ -120,6 +127,18 @@ def check_skipped_share(skipped: list[Problem], rows: int) -> None:
             f"{len(skipped)} of {rows} training rows are unusable, which is more than the "
             f"{MAX_UNUSABLE_SHARE:.0%} that may be skipped:\n{describe_problems(skipped)}"
         )
+
+
+def feature_cache(recipe: Recipe) -> FeatureCache | None:
+    cache = recipe.model.feature_cache(recipe)
+    if cache is None and recipe.data.feature_cache:
+        raise InputError(
+            f"--feats_cache_dir does not apply to {recipe.name}, which computes its features from the audio. "
+            "docs/pretrained.md lists the recipes that take it."
+        )
+    if cache is not None and recipe.augmentation != Augmentation():
+        raise InputError("Cached features cannot be augmented. Leave out the `augmentation` keys.")
+    return cache
 
 
 def _find_manifests(data: Data) -> tuple[list[Path], list[Path]]:
@@ -160,7 +179,7 @@ def _hold_out(rows: Manifest, skipped: list[Problem], seed: int) -> tuple[Manife
 def _unfit_rows(train: Manifest, tokenizer: Tokenizer, recipe: Recipe) -> Iterator[Problem]:
     readable = train.dropna(subset="duration")
     samples = (readable["duration"].to_numpy() * recipe.features.sample_rate).round().astype(int)
-    limit = recipe.batching.max_utterance_seconds
+    limit, longest = recipe.batching.max_utterance_seconds, recipe.model.longest_seconds
     mend = "take the alphabet from the data with --set=tokens.alphabet=data and no --vocabulary_file"
     if isinstance(tokenizer, Subwords) or recipe.data.tokenizer or recipe.data.lm:
         mend = "give --tokenizer one that `train_tokenizer` made from this text"
@@ -170,6 +189,11 @@ def _unfit_rows(train: Manifest, tokenizer: Tokenizer, recipe: Recipe) -> Iterat
         if unknown := tokenizer.unknown(row.text):
             reason = f"the vocabulary lacks {name_characters(unknown)}. Spell the text out, or {mend}."
             yield Problem(row.Index, locate(row), reason, "transcript")
+        elif longest and row.duration > longest:
+            reason = (
+                f"it lasts {row.duration:.1f} s, and the model hears at most {longest:g} s at once. Cut it."
+            )
+            yield Problem(row.Index, locate(row), reason, "length")
         elif row.duration > limit:
             reason = (
                 f"it lasts {row.duration:.0f} s. Cut it, or raise batching.max_utterance_seconds ({limit:g})."
@@ -180,13 +204,17 @@ def _unfit_rows(train: Manifest, tokenizer: Tokenizer, recipe: Recipe) -> Iterat
 
 
 def _check_references(dev: Manifest, tokenizer: Tokenizer, recipe: Recipe) -> None:
-    texts = dev["transcript"].map(get_normalizer(recipe.tokens.normalizer)).tolist()
-    if not any(texts):
+    normalize, texts = (
+        get_normalizer(recipe.tokens.normalizer),
+        dev["transcript"].map(get_labeller(recipe.tokens)),
+    )
+    if not any(map(normalize, dev["transcript"])):
         raise InputError("The dev set has no words to score. Give its rows their transcripts.")
     problems = [
         Problem(row.Index, locate(row), f"the vocabulary lacks {name_characters(unknown)}.", "transcript")
         for row, text in zip(dev.itertuples(), texts, strict=True)
-        if (unknown := tokenizer.unknown(text))
+        # A capital or a mark that the normaliser takes away costs nothing.
+        if (unknown := tokenizer.unknown(text)) and tokenizer.unknown(normalize(text))
     ]
     if problems:
         logger.warning(

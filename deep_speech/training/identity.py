@@ -42,7 +42,8 @@ class Identity:
         # Through plain values and back, since a recipe written in Python may hold 1 where JSON gives 1.0.
         recipe = settings.changed(replace(self.recipe, search=search), {})
         flat = settings.flatten(settings.to_plain(recipe))
-        free = ("run.", "data.", "validation.", "tokens.vocabulary_file")
+        free: tuple[str, ...] = ("run.", "data.", "validation.", "tokens.vocabulary_file")
+        free += tuple(f"model.{key}.{place}" for key in recipe.model.bases for place in ("name", "revision"))
         kept = {key: value for key, value in flat.items() if not key.startswith(free)}
         return kept | {DATA: self.data, "--init_from": self.start_weights, VALIDATION_LM: self.validation_lm}
 

@@ -10,6 +10,7 @@ from pathlib import Path
 import tensorflow as tf
 
 from deep_speech.core.errors import InputError
+from deep_speech.core.folder import EPOCHS
 from deep_speech.core.recipe import Recipe
 from deep_speech.core.tensors import Arrays, values_of
 from deep_speech.pipeline.dataset import StepInput
@@ -21,8 +22,7 @@ from deep_speech.training.display import open_display
 from deep_speech.training.journal import Listener, StepNote, open_journal, recover_log
 from deep_speech.training.pace import Pace
 from deep_speech.training.result import Result
-from deep_speech.training.run_folder import EPOCHS
-from deep_speech.training.schedules import is_stalled, learning_rate
+from deep_speech.training.schedules import Stage, for_encoder, is_stalled, learning_rate
 from deep_speech.training.signals import Interrupted, deferred_stop
 from deep_speech.training.step import TrainingStep
 from deep_speech.training.task import Evaluation, Task
@@ -37,7 +37,7 @@ class Trainer:
         self.recipe, self.task, self.devices, self.folder = recipe, task, devices, folder
         with devices.strategy.scope():
             model = task.build(devices.precision)
-        self.step = TrainingStep(model, recipe, devices.strategy, devices.precision)
+        self.step = TrainingStep(model, recipe, devices.strategy, devices.precision, task.feature_size)
         self.best = BestModel(task, recipe, folder, self.seconds)
         self.progress = restore_checkpoint(folder, self.step) or Progress()
         task.track_rows(self.progress.unreadable)
@@ -104,7 +104,9 @@ class Trainer:
         )
 
     def _run(self) -> None:
-        evaluation_steps = self.recipe.run.epochs_between_evals * self.task.steps_per_epoch
+        run = self.recipe.run
+        period = run.epochs_between_evals * self.task.steps_per_epoch
+        evaluations = run.evals_per_epoch if run.epochs_between_evals == 1 else 1  # in each period
         averages = self.recipe.optimizer.average_epochs > 0
         with closing(self.task.steps(self.progress.step)) as inputs:
             while not self.best.reached:
@@ -113,7 +115,7 @@ class Trainer:
                 if averages and ends_epoch and step != self._offered_step:
                     self._save()
                     self._offer_epoch()
-                elif (finished or step % evaluation_steps == 0) and step != self._evaluated_step:
+                elif (finished or step * evaluations % period < evaluations) and step != self._evaluated_step:
                     self._save()
                     self._note_figure(self._evaluate(self._weights(), []).figures[self.task.ranked_by[0]])
                 elif finished:
@@ -127,9 +129,16 @@ class Trainer:
 
     def _train_step(self, batch: StepInput) -> None:
         began, step = time.monotonic(), self.progress.step
-        rate = learning_rate(self.recipe.optimizer, step, self._share_done(), self._figures())
+        if not step:
+            self.progress.start_up_share = self._share_done()
+        rate, encoder_rate = (
+            learning_rate(config, step, self._share_done(), self._figures(), self._stage())
+            for config in (self.recipe.optimizer, for_encoder(self.recipe.optimizer))
+        )
         rounds = batch.rounds(between=self._stop.check)
-        result = self.step(rounds, step, rate, step // self.task.steps_per_epoch, batch.mean_tokens)
+        result = self.step(
+            rounds, step, rate, step // self.task.steps_per_epoch, batch.mean_tokens, encoder_rate
+        )
         if self.step.state.failures_in_a_row >= MAX_FAILURES_IN_A_ROW:
             raise InputError(
                 f"The loss or its gradient was not finite in {MAX_FAILURES_IN_A_ROW} steps in a row, up "
@@ -220,6 +229,12 @@ class Trainer:
             self.progress.step / self._last_step(),
             (self.seconds() + self._pace.closing_seconds()) / self._time_limit(),
         )
+
+    def _stage(self) -> Stage:
+        step, start_up = self.progress.step, self.progress.start_up_share
+        by_clock = (self._share_done() - start_up) / max(1 - start_up, 1e-9)
+        epochs = step // self.task.steps_per_epoch / max(self.recipe.run.epochs - 1, 1)
+        return Stage(max((step + 1) / self._last_step(), by_clock), epochs)
 
     def _is_stalled(self) -> bool:
         return is_stalled(self._figures(), self.recipe.run.patience)

@@ -17,6 +17,7 @@ from deep_speech.core.recipe import Optimizer
 NEWTON_SCHULZ = ((7.942, -22.287, 15.824), (3.588, -2.584, 0.489), (2.660, -1.913, 0.419))
 # Early on, the average covers about the last 1 / AVERAGE_WARMUP of the steps so far.
 AVERAGE_WARMUP = 9
+ENCODER = "encoder"  # begins the paths of the weights that may have a rate of their own
 
 
 class Updater:
@@ -54,16 +55,24 @@ class Updater:
         return self._averages or self._weights
 
     def apply(
-        self, gradients: Sequence[tf.Tensor], factor: tf.Tensor, rate: tf.Tensor, update: tf.Tensor
+        self,
+        gradients: Sequence[tf.Tensor],
+        factor: tf.Tensor,
+        rate: tf.Tensor,
+        encoder_rate: tf.Tensor,
+        update: tf.Tensor,
     ) -> None:
         """Takes step number `update` (from 1) along `gradients` times `factor`."""
         config = self._config
-        move, kept = self._rule(rate, update), 1 - rate * config.weight_decay
+        groups = [
+            (each, self._rule(each, update), 1 - each * config.weight_decay) for each in (rate, encoder_rate)
+        ]
         for (path, weight), gradient in zip(self.trained.items(), gradients, strict=True):
+            own_rate, move, kept = groups[path.startswith(ENCODER)]
             if config.weight_decay and (config.decay_vectors or len(weight.shape) > 1):
                 weight.assign(weight * kept, read_value=False)
             if path in self.muon_paths:
-                self._muon(path, gradient * factor, rate)
+                self._muon(path, gradient * factor, own_rate)
             else:
                 move(path, gradient * factor)
         share = tf.maximum(1.0 - config.average_decay, AVERAGE_WARMUP / (update - 1 + AVERAGE_WARMUP))

@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from deep_speech.core import registry
+from deep_speech.core.bases import MODEL_FLAGS, with_choices
 from deep_speech.core.errors import InputError
 from deep_speech.core.recipe import Recipe
 from deep_speech.core.settings import changed
@@ -44,6 +45,10 @@ OPTIONS = {
     ),
     "lm": Option("data.lm", str, "A folder or hub name with a language model. It brings its tokenizer."),
     "noise_dir": Option("data.noise", str, "A folder of noise recordings, for recipes that add noise."),
+    "base_model": Option("model.base", str, "The pretrained model to tune: a Hugging Face name or folder."),
+    "ssl_model": Option("model.ssl", str, "A SpeechLLM's speech encoder: a Hugging Face name or folder."),
+    "feats_cache_dir": Option("data.feature_cache", str, "Train on what `extract_features` wrote here."),
+    "language": Option("model.language", str, "The spoken language, for Whisper. By default it is detected."),
     "model_dir": Option("run.model_dir", str, "The run folder. By default runs/<recipe>-<hash>."),
     "export_dir": Option("run.export_dir", str, "Write a SavedModel of the best model here at the end."),
     "wer_threshold": Option("run.wer_threshold", float, "Stop once the dev WER is at most this fraction."),
@@ -71,7 +76,9 @@ OPTIONS = {
     "use_bias": Option("model.use_bias", bool, "Give the output layer a bias."),
     "beam_size": Option("search.beam_size", int, "The beam width in validation and tests; 1 is greedy."),
 }
-DS2_OPTIONS = [name for name, option in OPTIONS.items() if option.key.startswith("model.")]
+DS2_OPTIONS = [
+    name for name, option in OPTIONS.items() if option.key.startswith("model.") and name not in MODEL_FLAGS
+]
 
 
 def resolve_recipe(
@@ -100,10 +107,11 @@ def resolve_recipe(
         if OPTIONS[name].kind is list and isinstance(value, str)
         else value
         for name, value in options.items()
+        if name not in MODEL_FLAGS
     }
     if "beam_size" in options:
         typed["validation.beam_size"] = options["beam_size"]
-    return changed(base, typed | dict(changes))
+    return changed(with_choices(base, options), typed | dict(changes))
 
 
 def parse_change(assignment: str) -> tuple[str, Any]:

@@ -5,7 +5,8 @@ from collections.abc import Generator, Sequence
 from pathlib import Path
 
 from deep_speech.audio.statistics import Statistics
-from deep_speech.core.folder import REPORTS
+from deep_speech.core.errors import InputError
+from deep_speech.core.folder import REPORTS, STATISTICS
 from deep_speech.core.model import Trainable
 from deep_speech.core.recipe import Recipe
 from deep_speech.core.tensors import Arrays, read_tensors, write_tensors
@@ -50,8 +51,10 @@ class Recognition(Task):
             devices.piece_bytes,
             self._statistics,
             noise,
+            corpus.cache,
         )
-        self._validator = Validator(corpus.dev, devices.names[0])
+        self.feature_size: int = recipe.features.size if corpus.cache is None else corpus.cache.size
+        self._validator = Validator(corpus.dev, devices.names[0], corpus.cache)
         self._listed: dict[str, str] | None = None  # the unreadable rows that skipped.txt has
         self.steps_per_epoch = self._data.plan.steps_per_epoch
         sample = corpus.train.iloc[:: len(corpus.train) // SAMPLED_TEXTS + 1]
@@ -62,7 +65,11 @@ class Recognition(Task):
 
     def build(self, precision: str) -> Trainable:
         recipe, tokenizer = self._recipe, self._corpus.tokenizer
-        model = recipe.model.build(recipe.features.size, tokenizer, precision, recipe.seed)
+        model = recipe.model.build(self.feature_size, tokenizer, precision, recipe.seed)
+        if recipe.model.bases:
+            if not model.weights:
+                raise InputError(f"{recipe.name} has every weight frozen, so there is nothing to train.")
+            self._validator.borrow(model)
         if self._start:
             copy_weights(self._start, model, tokenizer, str(recipe.data.init_from))
         return model
@@ -117,7 +124,7 @@ class Recognition(Task):
 
     def _own_statistics(self) -> Statistics | None:
         """Measured once, since another machine's rounding would change the features under the weights."""
-        path = self._folder / run_folder.STATISTICS
+        path = self._folder / STATISTICS
         if path.exists():
             return Statistics(**read_tensors(path)[0])
         if statistics := measure_statistics(self._corpus.train, self._recipe):

@@ -9,7 +9,18 @@ import filelock
 
 from deep_speech.core.errors import InputError
 from deep_speech.core.files import write_text
-from deep_speech.core.folder import BEST, CHECKPOINT, HELD_OUT, LOG, RUN_CONTENTS, RUN_FILE, SKIPPED, WEIGHTS
+from deep_speech.core.folder import (
+    BEST,
+    CHECKPOINT,
+    HELD_OUT,
+    LEARNED,
+    LOG,
+    RUN_CONTENTS,
+    RUN_FILE,
+    SKIPPED,
+    STATISTICS,
+    WEIGHTS,
+)
 from deep_speech.corpora.audit import Problem
 from deep_speech.corpora.manifest import write_manifest
 from deep_speech.training.corpus import Corpus
@@ -17,7 +28,6 @@ from deep_speech.training.identity import DATA, RUNS, Identity
 
 logger = logging.getLogger(__name__)
 
-EPOCHS, STATISTICS, TEST_REPORTS = "best_epochs", "feature_statistics.safetensors", "test_reports"
 DATA_HINT = (
     "That includes the noise, the tokenizer of --tokenizer or --lm, and which rows are unusable: "
     "see its skipped.txt."
@@ -95,14 +105,14 @@ def _point_to_near_runs(identity: Identity) -> None:
 
 def _make_way(folder: Path, identity: Identity) -> None:
     if not (folder / RUN_FILE).exists():
-        for name in (*RUN_CONTENTS, WEIGHTS, EPOCHS, STATISTICS, TEST_REPORTS):
+        for name in (*RUN_CONTENTS, WEIGHTS):
             if (folder / name).exists():
                 raise InputError(f"{folder} holds {name} but is not a run folder. Name another --model_dir.")
         return
     other = Identity.read(folder)
     differing = identity.differences(other)
     if differing and not ((folder / CHECKPOINT).exists() or (folder / BEST / WEIGHTS).exists()):
-        for name in (LOG, STATISTICS):  # that run never got as far as saving any weights
+        for name in (LOG, STATISTICS, LEARNED):  # that run never got as far as saving any weights
             (folder / name).unlink(missing_ok=True)
     elif differing:
         hint = f" {DATA_HINT}" if DATA in differing else ""

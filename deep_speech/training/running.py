@@ -21,10 +21,11 @@ from deep_speech.inference.tokenizer_files import load_tokenizer
 from deep_speech.pipeline.noise import find_noise
 from deep_speech.text import tokenizers
 from deep_speech.training import run_folder
-from deep_speech.training.corpus import Corpus, prepare_corpus
+from deep_speech.training.corpus import Corpus, feature_cache, prepare_corpus
 from deep_speech.training.identity import Identity
 from deep_speech.training.options import resolve_recipe
 from deep_speech.training.result import Result
+from deep_speech.training.settling import learn_settings, pinned, with_learned_settings
 from deep_speech.training.signals import Interrupted
 from deep_speech.training.testing import Trial, read_trials, run_trials
 from deep_speech.training.transfer import read_start
@@ -78,8 +79,9 @@ def train(recipe: Recipe, started: float, listeners: Sequence[Listener] = ()) ->
     """Trains a recogniser, then tests and exports it."""
     if (threshold := recipe.run.wer_threshold or 0) > 1:
         logger.warning(f"The WER threshold is a fraction, so {threshold:g} means {threshold:.0%}.")
-    start, noise = read_start(recipe), find_noise(recipe)
-    corpus = prepare_corpus(recipe, start)
+    recipe = pinned(recipe)
+    start, noise, cache = read_start(recipe), find_noise(recipe), feature_cache(recipe)
+    corpus = prepare_corpus(recipe, start).with_cache(cache, recipe.features.sample_rate)
     trials = read_trials(recipe, corpus)
     identity = _identify(recipe, corpus, start, noise)
     _check_export(recipe, identity.folder())
@@ -94,14 +96,21 @@ def train(recipe: Recipe, started: float, listeners: Sequence[Listener] = ()) ->
         def make_task(devices: Devices) -> Task:
             from deep_speech.training.recognition import Recognition
 
-            return Recognition(recipe, corpus, start, noise, devices, folder)
+            learn_settings(recipe, corpus, folder)
+            learned, data = with_learned_settings(recipe, folder), corpus
+            if cache is None:  # the model may have chosen to keep its features in memory
+                data = corpus.with_cache(feature_cache(learned), recipe.features.sample_rate)
+            return Recognition(learned, data, start, noise, devices, folder)
 
         result = run_task(recipe, make_task, folder, started, listeners)
         if result.signal_number:
             return result
         stored = StoredModel.read(folder)
-        best = _as_commanded(stored, recipe, corpus)
-        if best.recipe.search != stored.recipe.search or _digest(best.lm) != _digest(stored.lm):
+        best = _as_commanded(stored, recipe, corpus, folder)
+        old, new = (
+            (each.recipe.search, each.recipe.model.bases, _digest(each.lm)) for each in (stored, best)
+        )
+        if old != new:
             best.write(folder / BEST)
         _export(recipe, folder)
         return replace(result, tests=run_trials(best, trials, folder) if trials else {})
@@ -109,12 +118,13 @@ def train(recipe: Recipe, started: float, listeners: Sequence[Listener] = ()) ->
 
 def retest(recipe: Recipe, started: float) -> Result:
     """Scores the best model of a run on the test sets, or else on the dev set. It only adds reports."""
+    recipe = pinned(recipe)
     start = read_start(recipe)
     corpus = prepare_corpus(recipe, start)
     trials = read_trials(recipe, corpus) or [Trial("dev", corpus.dev, is_tuned_on=True)]
     folder = run_folder.find_trained(_identify(recipe, corpus, start, find_noise(recipe)))
     _check_export(recipe, folder)
-    best = _as_commanded(StoredModel.read(folder), recipe, corpus)
+    best = _as_commanded(StoredModel.read(folder), recipe, corpus, folder)
     start_tensorflow(recipe.run.threads_per_op)
     _export(recipe, folder)
     tests = run_trials(best, trials, folder)
@@ -140,7 +150,7 @@ def _identify(recipe: Recipe, corpus: Corpus, start: StoredModel | None, noise: 
     sounds = repr([(path.name, path.stat().st_size) for path in noise]).encode()
 
     def identity(is_learned: bool) -> Identity:
-        data = replace(corpus, lm=None, is_tokenizer_learned=is_learned).fingerprint()
+        data = replace(corpus, is_tokenizer_learned=is_learned).fingerprint()
         data += hashlib.sha256(sounds).hexdigest() if noise else ""
         return Identity(recipe, data, _digest(start), _digest(validation_lm))
 
@@ -157,9 +167,9 @@ def _identify(recipe: Recipe, corpus: Corpus, start: StoredModel | None, noise: 
     return identity(corpus.is_tokenizer_learned)
 
 
-def _as_commanded(stored: StoredModel, recipe: Recipe, corpus: Corpus) -> StoredModel:
-    """With this command's search and LM, which may be newer than the weights."""
-    return replace(stored, recipe=recipe, lm=corpus.lm or stored.lm)
+def _as_commanded(stored: StoredModel, recipe: Recipe, corpus: Corpus, folder: Path) -> StoredModel:
+    """With this command's search, LM and places of the bases, which may be newer than the weights."""
+    return replace(stored, recipe=with_learned_settings(recipe, folder), lm=corpus.lm or stored.lm)
 
 
 def _digest(model: StoredModel | None) -> str | None:

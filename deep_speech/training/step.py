@@ -38,7 +38,12 @@ class StepResult:
 
 class TrainingStep:
     def __init__(
-        self, model: Trainable, recipe: Recipe, strategy: tf.distribute.Strategy, precision: str
+        self,
+        model: Trainable,
+        recipe: Recipe,
+        strategy: tf.distribute.Strategy,
+        precision: str,
+        feature_size: int | None = None,
     ) -> None:
         self._model, self._recipe, self._strategy = model, recipe, strategy
         self._scales_loss = precision == "float16"
@@ -49,7 +54,7 @@ class TrainingStep:
             )
         self._statistics = [weight.value for weight in model.weights if not weight.trainable]
         batch = Batch(
-            tf.TensorSpec([None, None, recipe.features.size]),
+            tf.TensorSpec([None, None, feature_size or recipe.features.size]),
             tf.TensorSpec([None], tf.int32),
             tf.TensorSpec([None, None], tf.int32),
             tf.TensorSpec([None], tf.int32),
@@ -79,6 +84,7 @@ class TrainingStep:
         rate: float,
         epoch: int = 0,
         mean_tokens: float = 1,
+        encoder_rate: float | None = None,
     ) -> StepResult:
         """Trains on `rounds`, each one batch for every replica. One that fails or raises changes nothing."""
         statistics = self._read_statistics() if self._statistics else []
@@ -92,7 +98,8 @@ class TrainingStep:
             if finite and count:
                 factor *= min(1, (self._recipe.optimizer.clip_norm or math.inf) / max(norm, 1e-30))
                 self.state.updates += 1
-                self._apply(gradients, *map(_scalar, (factor, rate, self.state.updates)))
+                rates = rate, rate if encoder_rate is None else encoder_rate
+                self._apply(gradients, *map(_scalar, (factor, *rates, self.state.updates)))
                 applied = True
             self._track(finite)
             return StepResult(loss, total / max(tokens, 1), norm, applied, tokens)

@@ -37,6 +37,7 @@ class Task(ABC):
     dev_tokens: float  # roughly, to foresee how long the first evaluation will take
     description: str  # of the data, for the terminal
     sizes: dict[str, int]  # of the data, for the log's `start` record
+    feature_size: int | None = None  # of the batches, if it is not the recipe's
     skipped = 0  # training rows left out
 
     @abstractmethod
@@ -52,7 +53,7 @@ class Task(ABC):
 
     @abstractmethod
     def evaluate(self, weights: Arrays, on_progress: OnProgress) -> Evaluation:
-        """Scores these weights on the dev set, without touching the model that is being trained."""
+        """Scores these weights on the dev set, and leaves the model that is being trained as it was."""
 
     @abstractmethod
     def stored(self, weights: Arrays, figures: Figures | None) -> StoredModel:

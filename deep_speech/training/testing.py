@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from deep_speech.core.errors import InputError
+from deep_speech.core.folder import TEST_REPORTS
 from deep_speech.core.progress import progress_bar
 from deep_speech.core.recipe import Recipe
 from deep_speech.corpora.audit import audit, overlap
@@ -14,7 +15,6 @@ from deep_speech.inference.evaluation import evaluate, evaluation_refusal, write
 from deep_speech.inference.stored import StoredModel
 from deep_speech.text.normalizers import get_normalizer
 from deep_speech.training.corpus import Corpus
-from deep_speech.training.run_folder import TEST_REPORTS
 from deep_speech.training.task import Figures
 
 logger = logging.getLogger(__name__)

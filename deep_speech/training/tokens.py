@@ -15,11 +15,17 @@ logger = logging.getLogger(__name__)
 
 
 def given_parts(recipe: Recipe) -> tuple[Tokenizer | None, StoredModel | None]:
-    """What --tokenizer, --vocabulary_file and --lm name. An LM alone brings its tokenizer."""
-    data, tokens = recipe.data, recipe.tokens
+    """What --tokenizer, --vocabulary_file and --lm name. A base model or an LM may bring a tokenizer."""
+    data, tokens, brought = recipe.data, recipe.tokens, recipe.model.tokenizer()
+    if brought and (data.tokenizer or tokens.vocabulary_file):
+        raise InputError(
+            f"{recipe.name} uses its base model's tokenizer. Leave out --tokenizer and --vocabulary_file."
+        )
     if data.tokenizer and tokens.vocabulary_file:
         raise InputError("--tokenizer and --vocabulary_file both name the tokens. Leave one out.")
-    if tokens.vocabulary_file:
+    if brought:
+        tokenizer = brought
+    elif tokens.vocabulary_file:
         tokenizer = train_tokenizer((), tokens)
     elif location := data.tokenizer or data.lm:
         tokenizer = read_tokenizer(location, tokens)

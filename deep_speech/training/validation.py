@@ -1,68 +1,109 @@
 """Scoring the dev set during training."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import replace
 
 import numpy as np
 import tensorflow as tf
 
-from deep_speech.core.model import Batch, TeacherForced
+from deep_speech.core.model import Batch, FeatureCache, Model, TeacherForced
 from deep_speech.core.recipe import Batching
+from deep_speech.core.tensors import values_of
 from deep_speech.core.tokenizer import Tokenizer
 from deep_speech.corpora.manifest import Manifest
-from deep_speech.inference.evaluation import evaluate
+from deep_speech.inference.evaluation import evaluate, score_results
 from deep_speech.inference.recognizer import Recognizer
 from deep_speech.inference.stored import StoredModel
 from deep_speech.pipeline.padding import pad
 from deep_speech.pipeline.plan import BatchPlan
 from deep_speech.pipeline.utterances import AudioSpans
 from deep_speech.scoring.rates import Scores
-from deep_speech.text.normalizers import get_normalizer
+from deep_speech.text.normalizers import get_labeller
 from deep_speech.training.task import OnProgress
 
-ACCURACY_BATCHING = Batching(size=32, seconds=100)
+BATCHING = Batching(size=32, seconds=100)
 
 
 class Validator:
     """Loads the weights as a user would, so it reports the WER that the user will get with this search."""
 
-    def __init__(self, dev: Manifest, device: str) -> None:
-        self._dev, self._device = dev, device
+    def __init__(self, dev: Manifest, device: str, cache: FeatureCache | None = None) -> None:
+        self._dev, self._device, self._cache = dev, device, cache
         self._recognizer: Recognizer | None = None
+        self._borrowed: Model | None = None
+
+    def borrow(self, model: Model) -> None:
+        """Decodes with the model that is being trained, as a second one would hold its base again."""
+        self._borrowed = model
 
     def score(self, stored: StoredModel, on_progress: OnProgress) -> Scores:
-        with tf.device(self._device):
-            return evaluate(self._loaded(stored), self._dev, on_progress=on_progress)
+        with self._loaded(stored) as recognizer:
+            if self._cache is None:
+                return evaluate(recognizer, self._dev, on_progress=on_progress)
+            results = {}
+            for batch, features, lengths in self._batches(recognizer, self._dev, on_progress):
+                found = recognizer.decode_features(features, lengths, recognizer.recipe.search)
+                results |= dict(zip(batch, found, strict=True))
+            return score_results(recognizer, self._dev, [results[row] for row in sorted(results)], None)
 
     def accuracy(self, stored: StoredModel, on_progress: OnProgress) -> float | None:
         """The share of tokens that a decoder predicts from the true ones before them. None without one."""
-        with tf.device(self._device):
-            recognizer = self._loaded(stored)
+        with self._loaded(stored) as recognizer:
             if not isinstance(model := recognizer.model, TeacherForced):
                 return None
             recipe, tokenizer = stored.recipe, stored.tokenizer
             # Nothing says where to cut the text of a long recording, and it may not fit in memory whole.
-            rows = self._dev[self._dev["duration"] <= recipe.batching.max_utterance_seconds]
-            audio = AudioSpans(rows, recipe.features.sample_rate)
-            texts = rows["transcript"].map(get_normalizer(recipe.tokens.normalizer))
+            longest = min(recipe.batching.max_utterance_seconds, recipe.model.longest_seconds or np.inf)
+            rows = self._dev[self._dev["duration"] <= longest]
+            texts = rows["transcript"].map(get_labeller(recipe.tokens))
             tokens = [np.array(tokenizer.encode(_spellable(text, tokenizer)), np.int32) for text in texts]
-            batches = BatchPlan(rows["duration"].to_numpy(), ACCURACY_BATCHING, seed=0).batches(epoch=0)
             correct = count = 0.0
-            for number, batch in enumerate(batches, start=1):
-                features, lengths = recognizer.features(*pad([audio.read(row) for row in batch]))
+            for batch, features, lengths in self._batches(recognizer, rows, on_progress):
                 found = model.correct_tokens(Batch(features, lengths, *pad([tokens[row] for row in batch])))
                 correct, count = correct + float(found.total), count + float(found.count)
-                on_progress(number / len(batches))
         return correct / count if count else None
 
-    def _loaded(self, stored: StoredModel) -> Recognizer:
+    def _batches(
+        self, recognizer: Recognizer, rows: Manifest, on_progress: OnProgress
+    ) -> Iterator[tuple[np.ndarray, tf.Tensor, tf.Tensor]]:
+        """Row numbers, with their features and lengths."""
+        audio = AudioSpans(rows, recognizer.sample_rate)
+        batches = BatchPlan(rows["duration"].to_numpy(), BATCHING, seed=0).batches(epoch=0)
+        for number, batch in enumerate(batches, start=1):
+            if self._cache is None:
+                features, lengths = recognizer.features(*pad([audio.read(row) for row in batch]))
+            else:
+                features, lengths = map(
+                    tf.constant, pad([self._cache.read(audio.span(row)) for row in batch])
+                )
+            yield batch, features, lengths
+            on_progress(number / len(batches))
+
+    @contextmanager
+    def _loaded(self, stored: StoredModel) -> Iterator[Recognizer]:
         """Built on first use, so that the first step does not wait for it."""
-        if self._recognizer is None:
-            search = stored.recipe.validation.applied_to(stored.recipe.search)
-            validated = replace(stored, recipe=replace(stored.recipe, search=search))
-            self._recognizer = Recognizer.from_stored(validated, "training")
-        else:
-            self._recognizer.set_weights(stored.weights, "training")
-        return self._recognizer
+        recipe, borrowed = stored.recipe, self._borrowed
+        with tf.device(self._device):
+            if self._recognizer is None:
+                recipe = replace(recipe, search=recipe.validation.applied_to(recipe.search))
+                self._recognizer = Recognizer(
+                    recipe, stored.tokenizer, stored.statistics, stored.lm, model=borrowed
+                )
+            # Without averaging, the weights to score are those that a borrowed model has already.
+            is_averaged = recipe.optimizer.average_decay or recipe.optimizer.average_epochs
+            own = (
+                values_of({each.path: each for each in borrowed.weights})
+                if borrowed and is_averaged
+                else None
+            )
+            if own or not borrowed:
+                self._recognizer.set_weights(stored.weights, "training")
+            try:
+                yield self._recognizer
+            finally:
+                if own:
+                    self._recognizer.set_weights(own, "training")
 
 
 def _spellable(text: str, tokenizer: Tokenizer) -> str:

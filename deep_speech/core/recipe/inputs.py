@@ -19,19 +19,21 @@ Milliseconds = Annotated[float, Range(0, 60_000)]
 
 @dataclass(frozen=True)
 class Features:
-    kind: Literal["linear", "log_mel", "speechbrain_mel", "espnet_mel"] = "linear"
+    kind: Literal["linear", "log_mel", "speechbrain_mel", "espnet_mel", "whisper", "waveform"] = "linear"
     sample_rate: Annotated[int, Range(1000, 192_000)] = 16000
     window_ms: Annotated[float, Range(2, 1000)] = 20
     stride_ms: Annotated[float, Range(1, 1000)] = 10
     max_frequency: PositiveAmount | None = None
     mel_bands: Annotated[int, Range(1, 512)] = 80
-    normalization: Literal["utterance", "global"] = "utterance"
+    normalization: Literal["utterance", "global", "none"] = "utterance"
 
     def __post_init__(self) -> None:
         if self.stride_ms > self.window_ms:
             raise InputError(f"stride_ms ({self.stride_ms}) may not exceed window_ms ({self.window_ms}).")
         if self.top_frequency > self.sample_rate / 2:
             raise InputError(f"max_frequency may not exceed half the sample rate, {self.sample_rate / 2} Hz.")
+        if self.kind == "whisper" and self.normalization != "none":
+            raise InputError("Whisper's features are scaled already. Set features.normalization to none.")
 
     @property
     def top_frequency(self) -> float:
@@ -46,13 +48,20 @@ class Features:
         return round(self.sample_rate * self.stride_ms / 1000)
 
     @property
+    def frames_per_second(self) -> float:
+        """A waveform's frames are its samples."""
+        return self.sample_rate if self.kind == "waveform" else 1000 / self.stride_ms
+
+    @property
     def is_centred(self) -> bool:
         """Whether frame t is centred on sample t * stride, instead of beginning there."""
-        return self.kind in ("speechbrain_mel", "espnet_mel")
+        return self.kind in ("speechbrain_mel", "espnet_mel", "whisper")
 
     @property
     def size(self) -> int:
         """Values in one frame."""
+        if self.kind == "waveform":
+            return 1
         if self.kind != "linear":
             return self.mel_bands
         return int(self.top_frequency * self.window / self.sample_rate) + 1
@@ -96,6 +105,13 @@ class Augmentation:
             limit = key.replace("_min", "")
             if getattr(self, key) > getattr(self, limit):
                 raise InputError(f"augmentation.{key} may not exceed {limit} ({getattr(self, limit)}).")
+
+    @property
+    def spectrogram_key(self) -> str | None:
+        """One of the keys that change the spectrogram, if any is set."""
+        warps = ("time_stretch", "frequency_warp", "time_warp_frames")
+        masks = ("frequency_masks", "time_masks", "time_masks_per_second")
+        return next((key for key in (*warps, *masks) if getattr(self, key)), None)
 
     @property
     def copies(self) -> int:

@@ -20,14 +20,19 @@ from deep_speech.core.recipe.search import MAX_BEAM_SIZE, Search
 class Optimizer:
     kind: Literal["adam", "muon", "adadelta", "sgd"] = "adam"
     learning_rate: PositiveAmount = 5e-4  # the peak
-    # After the warm-up: "linear" holds the rate, "noam" lowers it as 1 / sqrt(step), and "newbob" lowers it
-    # whenever an evaluation gains too little on the one before.
-    schedule: Literal["linear", "noam", "newbob"] = "linear"
+    # After the warm-up: "linear" holds the rate, "noam" lowers it as 1 / sqrt(step), "newbob" lowers it
+    # whenever an evaluation gains too little on the one before, and "epoch_linear" lowers it evenly from one
+    # epoch to the next, to `final_learning_rate` in the last.
+    schedule: Literal["linear", "noam", "newbob", "epoch_linear"] = "linear"
+    final_learning_rate: Amount = 0
     warmup_steps: Count = 0
+    warmup_share: Fraction = 0  # the rate rises from zero over this first share of the run
     decay_share: Fraction = 0  # the rate falls linearly to zero over this last share of the run
     newbob_factor: Fraction = 0.8
     newbob_threshold: Fraction = 0.0025  # the least relative gain
     newbob_patience: Count = 0  # evaluations that may fall short before one lowers the rate
+    encoder_learning_rate: PositiveAmount | None = None  # the peak for the weights of the encoder
+    encoder_schedule: Literal["same", "newbob"] = "same"
     beta_1: ProperFraction = 0.9
     beta_2: ProperFraction = 0.999  # also Adadelta's rho
     epsilon: PositiveAmount = 1e-8
@@ -41,6 +46,8 @@ class Optimizer:
     def __post_init__(self) -> None:
         if self.schedule == "noam" and not self.warmup_steps:
             raise InputError("The noam schedule needs optimizer.warmup_steps, the step of its peak rate.")
+        if self.encoder_schedule != "same" and not self.encoder_learning_rate:
+            raise InputError("optimizer.encoder_schedule needs optimizer.encoder_learning_rate.")
 
 
 @dataclass(frozen=True)
@@ -54,6 +61,7 @@ class Data:
     tokenizer: str | None = None  # without one, the recipe's `tokens` section says what to train
     lm: str | None = None
     noise: str | None = None
+    feature_cache: str | None = None
 
 
 @dataclass(frozen=True)
@@ -62,6 +70,7 @@ class Run:
 
     epochs: PositiveCount = 10
     epochs_between_evals: PositiveCount = 1
+    evals_per_epoch: PositiveCount = 1  # counts only where every epoch is evaluated
     wer_threshold: Annotated[float, Range(0, 10)] | None = None  # insertions can take a WER above 1
     max_minutes: PositiveAmount | None = None
     patience: Count | None = None  # stop once more evaluations than this in a row have not beaten the best

@@ -14,6 +14,7 @@ class Tokens:
     alphabet: Literal["english", "data"] = "english"  # of `characters`; subwords take the data's
     vocabulary_file: str | None = None  # takes the place of `alphabet` and `kind`
     normalizer: Literal["none", "basic", "whisper", "gigaspeech"] = "basic"
+    labels: Literal["normalized", "verbatim"] = "normalized"  # scores always take the normaliser
     kind: Literal["characters", "unigram", "bpe"] = "characters"
     size: Annotated[int, Range(4, 1_000_000)] = 5000  # the classes of a subword model, special ones included
     layout: Layout = "shared"

@@ -1,0 +1,101 @@
+"""The tokenizer that a pretrained model brings, from its tokenizer.json."""
+
+import json
+import unicodedata
+from collections.abc import Iterable
+from functools import cached_property
+from typing import Self
+
+import tokenizers
+
+from deep_speech.core.bases import TOKENIZER_JSON, Checkpoint
+from deep_speech.core.errors import InputError
+from deep_speech.text.vocabulary import name_characters
+
+# A byte-level tokenizer writes a visible byte as its Latin-1 character, and the others in order from U+0100.
+_HIDDEN_BYTES = (*range(0x21), *range(0x7F, 0xA1), 0xAD)
+_BYTES = {chr(byte): bytes([byte]) for byte in range(0x100)} | {
+    chr(0x100 + place): bytes([byte]) for place, byte in enumerate(_HIDDEN_BYTES)
+}
+
+
+class HubTokenizer:
+    """Text is only ever text: `<|endoftext|>` in a transcript is spelt out, and never becomes that token.
+
+    `size` is the number of the model's classes, which may exceed that of the tokens.
+    """
+
+    def __init__(self, definition: str, start: int, end: int, size: int, leading_space: bool = False) -> None:
+        self.definition, self.size, self.leading_space = definition, size, leading_space
+        self.blank, self.start, self.end = end, start, end
+        try:
+            self._tokenizer = tokenizers.Tokenizer.from_str(definition)
+        except Exception as error:  # the library raises nothing narrower
+            raise InputError(f"{TOKENIZER_JSON} is damaged ({error}). Fetch it again.") from None
+        self._tokenizer.encode_special_tokens = True
+        added = self._tokenizer.get_added_tokens_decoder()
+        self._special = frozenset(index for index, token in added.items() if token.special)
+
+    @classmethod
+    def of(cls, checkpoint: Checkpoint, start: int, end: int, size: int, leading_space: bool = False) -> Self:
+        content = checkpoint.json(TOKENIZER_JSON) | {"truncation": None, "padding": None}
+        try:
+            for token in content.get("added_tokens", ()):  # Whisper's timestamps are not marked
+                token["special"] |= token["content"].startswith("<|") and token["content"].endswith("|>")
+            definition = json.dumps(content, ensure_ascii=False, separators=(",", ":"))
+            return cls(definition, start, end, size, leading_space)
+        except (InputError, KeyError, TypeError, AttributeError) as error:
+            raise InputError(f"The tokenizer of {checkpoint.base.name} cannot be read: {error}") from None
+
+    @cached_property
+    def symbols(self) -> tuple[str, ...]:
+        return tuple(self._tokenizer.id_to_token(index) or f"<{index}>" for index in range(self.size))
+
+    def id_of(self, symbol: str) -> int | None:
+        return self._tokenizer.token_to_id(symbol)
+
+    def encode(self, text: str) -> list[int]:
+        if not self._are_plain(ids := self._encode(text).ids):
+            raise InputError(f"The vocabulary lacks {name_characters(self.unknown(text))}.")
+        return ids
+
+    def decode(self, ids: Iterable[int]) -> str:
+        text = self._tokenizer.decode([int(index) for index in ids], skip_special_tokens=True)
+        return unicodedata.normalize("NFC", " ".join(text.split()))
+
+    def unknown(self, text: str) -> list[str]:
+        """None in a tokenizer of bytes. Another kind has a special token for what it does not know."""
+        encoding = self._encode(text)
+        if self._are_plain(encoding.ids):
+            return []
+        spelt = " " * self.leading_space + text
+        spans = zip(encoding.ids, encoding.offsets, strict=True)
+        return list(
+            dict.fromkeys("".join(spelt[a:b] for token, (a, b) in spans if not self._are_plain([token])))
+        )
+
+    def split(self, text: str) -> list[str]:
+        return self._encode(text).tokens
+
+    @cached_property
+    def spellings(self) -> list[bytes]:
+        """What each class adds to a text, in UTF-8: one token may be a part of a character."""
+        if not isinstance(self._tokenizer.decoder, tokenizers.decoders.ByteLevel):
+            raise InputError("This needs a model whose tokenizer is a byte-level one, as Whisper's is.")
+        return [
+            b"".join(_BYTES.get(letter) or letter.encode() for letter in symbol)
+            if self._is_text(index)
+            else b""
+            for index, symbol in enumerate(self.symbols)
+        ]
+
+    def _is_text(self, index: int) -> bool:
+        return index not in self._special and self._tokenizer.id_to_token(index) is not None
+
+    def _encode(self, text: str) -> tokenizers.Encoding:
+        return self._tokenizer.encode(
+            " " * (self.leading_space and bool(text)) + text, add_special_tokens=False
+        )
+
+    def _are_plain(self, ids: list[int]) -> bool:
+        return self._special.isdisjoint(ids) and max(ids, default=0) < self.size
