@@ -1,9 +1,11 @@
+from dataclasses import replace
+
 import numpy as np
 import pytest
 
 from deep_speech.core.errors import InputError
 from deep_speech.core.recipe import Optimizer
-from deep_speech.training.schedules import is_stalled, learning_rate
+from deep_speech.training.schedules import Stage, for_encoder, is_stalled, learning_rate
 
 
 def test_the_rate_warms_up_holds_and_decays():
@@ -42,3 +44,17 @@ def test_a_run_stalls_once_more_evaluations_than_its_patience_have_not_beaten_th
     figures = [5, 3, 4, 3, 2, 2, 9, 8]
     assert [count for count in range(9) if is_stalled(figures[:count], 1)] == [4, 7, 8]
     assert not is_stalled(figures, None)
+
+
+def test_warm_up_takes_its_share_of_the_run():
+    config = Optimizer(learning_rate=1, warmup_share=0.1)
+    rates = [learning_rate(config, 0, 0, stage=Stage(training=share)) for share in (0.01, 0.05, 0.1, 0.9)]
+    assert rates == pytest.approx([0.1, 0.5, 1, 1])
+
+
+def test_the_rate_falls_by_epoch_and_the_encoder_may_follow_newbob():
+    config = Optimizer(learning_rate=5e-4, schedule="epoch_linear", final_learning_rate=1e-5)
+    rates = [learning_rate(config, 0, 0, stage=Stage(epochs=epoch / 4)) for epoch in range(5)]
+    assert rates == pytest.approx([5e-4 - epoch * 4.9e-4 / 4 for epoch in range(5)])
+    encoder = for_encoder(replace(config, encoder_learning_rate=2e-5, encoder_schedule="newbob"))
+    assert learning_rate(encoder, 0, 0, [0.5, 0.5], Stage(epochs=1)) == pytest.approx(1.6e-5)
