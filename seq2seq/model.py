@@ -1,13 +1,16 @@
 """An encoder with a CTC head and, usually, a decoder, as one recogniser."""
 
 from collections.abc import Callable
+from typing import Any
 
 import tensorflow as tf
 
 from deep_speech.core import registry
 from deep_speech.core.model import Batch, Hypothesis, LanguageModel, Loss, StepContext
 from deep_speech.core.recipe import Search
+from deep_speech.core.scorer import Scorer
 from deep_speech.core.tokenizer import Classes
+from deep_speech.ctc.decoding import ctc_hypotheses
 from deep_speech.ctc.loss import ctc_losses
 from seq2seq.config import Seq2SeqConfig
 from seq2seq.decoders.transformer import TransformerDecoder
@@ -23,7 +26,7 @@ BAYESIAN_SAMPLES = 10
 
 
 class Seq2Seq(Module):
-    """Implements `core.model.Model` and `TeacherForced`."""
+    """Implements `core.model.Model`, `TeacherForced` and `ctc.decoding.CtcModel`."""
 
     def __init__(
         self, config: Seq2SeqConfig, feature_size: int, classes: Classes, precision: str, seed: int | None
@@ -33,12 +36,13 @@ class Seq2Seq(Module):
         self.config, self.classes = config, classes
         self.encoder = registry.lookup("encoder", config.encoder)(scope / "encoder", config, feature_size)
         self.ctc = Dense(scope / "ctc", config.width, classes.size, start=fan_in_uniform)
-        self.decoder = _make_decoder(scope / "decoder", config, classes.size)
-        self._signature = [tf.TensorSpec([None, None, feature_size]), tf.TensorSpec([None], tf.int32)]
+        self.decoder: Any = _make_decoder(scope / "decoder", config, classes.size)
+        self.signature = [tf.TensorSpec([None, None, feature_size]), tf.TensorSpec([None], tf.int32)]
         self._searches: dict[tuple[Search, int], Callable[[tf.Tensor, tf.Tensor], Beams]] = {}
+        self.log_probabilities = tf.function(self._log_probabilities, self.signature, autograph=False)
         if self.decoder:
             tokens = tf.TensorSpec([None, None], tf.int32), tf.TensorSpec([None], tf.int32)
-            batch = Batch(*self._signature, *tokens)
+            batch = Batch(*self.signature, *tokens)
             self.correct_tokens = tf.function(self._correct_tokens, [batch], autograph=False)
 
     @property
@@ -93,10 +97,12 @@ class Seq2Seq(Module):
     def hypotheses(
         self, features: tf.Tensor, lengths: tf.Tensor, search: Search, lm: LanguageModel | None = None
     ) -> list[list[Hypothesis]]:
+        if self.config.ctc_only:
+            return ctc_hypotheses(*self.log_probabilities(features, lengths), self.classes, search, lm)
         key = search, id(lm)
         if key not in self._searches:
             self._searches[key] = tf.function(
-                lambda *inputs: self.search(*inputs, search, lm), self._signature, autograph=False
+                lambda *inputs: self.search(*inputs, search, lm), self.signature, autograph=False
             )
         return hypotheses(self._searches[key](features, lengths))
 
@@ -107,11 +113,18 @@ class Seq2Seq(Module):
         self, features: tf.Tensor, lengths: tf.Tensor, search: Search, lm: LanguageModel | None
     ) -> Beams:
         memory, lengths = self.encode(features, lengths)
-        decoder = (
-            self.decoder.scorer(memory, lengths, _sample(BAYESIAN_SAMPLES - 1)) if self.decoder else None
-        )
-        ctc = tf.nn.log_softmax(tf.cast(self.ctc(memory), tf.float32))
+        decoder, ctc = self.decoder_scorer(memory, lengths) if self.decoder else None, self._ctc_logs(memory)
         return beam_search(search, self.classes, lengths, decoder, ctc, lm.scorer() if lm else None)
+
+    def decoder_scorer(self, memory: tf.Tensor, lengths: tf.Tensor) -> Scorer:
+        return self.decoder.scorer(memory, lengths, _sample(BAYESIAN_SAMPLES - 1))
+
+    def _ctc_logs(self, memory: tf.Tensor) -> tf.Tensor:
+        return tf.nn.log_softmax(tf.cast(self.ctc(memory), tf.float32))
+
+    def _log_probabilities(self, features: tf.Tensor, lengths: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor]:
+        memory, lengths = self.encode(features, lengths)
+        return self._ctc_logs(memory), lengths
 
     def _correct_tokens(self, batch: Batch) -> Loss:
         memory, lengths = self.encode(batch.features, batch.lengths)

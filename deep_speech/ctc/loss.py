@@ -23,6 +23,9 @@ def ctc_losses(
     tokens, or with too few frames for them (as augmentation can leave it), gets zero.
     """
     logits, classes = tf.cast(logits, tf.float32), logits.shape[-1]
+    tokens = tf.pad(
+        tokens, [[0, 0], [0, tf.maximum(1 - tf.shape(tokens)[1], 0)]]
+    )  # the kernel needs a column
     is_token = tf.sequence_mask(token_lengths, tf.shape(tokens)[1])  # [B, U]
     repeats = tf.reduce_sum(tf.cast((tokens[:, 1:] == tokens[:, :-1]) & is_token[:, 1:], tf.int32), axis=1)
     alignable = (lengths >= token_lengths + repeats) & (token_lengths > 0)

@@ -1,11 +1,12 @@
 import itertools
 
+import keras
 import numpy as np
 import pytest
 import tensorflow as tf
 import tf_keras
 
-from deep_speech.ctc.loss import ctc_loss
+from deep_speech.ctc.loss import ctc_loss, ctc_losses
 from deep_speech.pipeline.padding import pad
 
 
@@ -65,3 +66,23 @@ def test_a_row_without_enough_frames_leaves_the_others_unchanged(frames, label, 
     assert count == 1 + counted
     assert (total > alone) == gradient[:, 1].any() == bool(counted)
     np.testing.assert_array_equal(gradient[:, :1], alone_gradient)
+
+
+@pytest.mark.parametrize(("classes", "blank"), [(6, 0), (300, 299)])
+def test_showing_the_kernel_only_an_utterances_own_classes_changes_nothing(classes, blank):
+    random = np.random.default_rng(0)
+    logits, lengths = tf.constant(random.standard_normal((20, 3, classes)), tf.float32), np.int32([20, 14, 9])
+    tokens, token_lengths = pad([random.integers(1, 5, size, np.int32) for size in (7, 4, 1)])
+    with tf.GradientTape(persistent=True) as tape:
+        tape.watch(logits)
+        losses, _ = ctc_losses(logits, lengths, tokens, token_lengths, blank)
+        expected = keras.ops.ctc_loss(tokens, tf.transpose(logits, [1, 0, 2]), token_lengths, lengths, blank)
+    np.testing.assert_allclose(losses, expected, rtol=1e-4)
+    np.testing.assert_allclose(tape.gradient(losses, logits), tape.gradient(expected, logits), atol=2e-4)
+
+
+def test_a_batch_without_tokens_has_no_loss():
+    losses, alignable = ctc_losses(
+        tf.ones((4, 2, 5)), [4, 0], tf.zeros((2, 0), tf.int32), tf.zeros(2, tf.int32), 0
+    )
+    assert losses.numpy().tolist() == [0, 0] and not alignable.numpy().any()

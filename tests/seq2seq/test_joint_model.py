@@ -5,6 +5,7 @@ import tensorflow as tf
 
 from deep_speech.core.model import Batch
 from deep_speech.core.recipe import Search
+from deep_speech.core.timing import Attending
 from seq2seq.layers.noise import Noise
 from seq2seq.losses import smoothed_loss, teach
 from tests.seq2seq.small import BANDS, CLASSES, random_model, utterances
@@ -122,3 +123,16 @@ def test_bayesspeech_adds_its_divergence_and_averages_ten_samples():
     samples = [model.encoder(*batch[:2], Noise(shared_seed=seed))[0] for seed in seeds]
     assert np.abs(samples[0] - samples[1]).max() > 0.1
     np.testing.assert_allclose(model.encode(*batch[:2])[0], np.mean(samples, axis=0), atol=1e-5)
+
+
+@pytest.mark.parametrize("decoder", ["transformer", "gru"])
+def test_a_model_that_drops_ctc_times_its_words_by_attention(decoder):
+    assert not isinstance(random_model(decoder=decoder), Attending)
+    model, batch = random_model(decoder=decoder, ctc_epochs=5), batch_of(utterances([60, 30]))
+    long, empty = model.attention(batch.features, batch.lengths, [[3, 4, 5], []])
+    assert (long.weights.shape, empty.weights.shape) == ((1, 4, 15), (1, 1, 8))
+    np.testing.assert_allclose(empty.weights.sum(), 1, rtol=1e-5)
+    logits = model.decoder([[CLASSES.start, 3, 4]] * 2, *model.encode(*batch[:2]), Noise())
+    np.testing.assert_allclose(
+        long.log_probabilities, tf.nn.log_softmax(logits[0]).numpy()[range(3), [3, 4, 5]], atol=1e-4
+    )
