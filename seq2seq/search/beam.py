@@ -88,7 +88,7 @@ def beam_search(
         stopping=stopping.start(utterances),
         results=results,
     )
-    shapes = tf.nest.map_structure(_loop_shape, start)
+    shapes = tf.nest.map_structure(loop_shape, start)
     (last,) = tf.while_loop(
         lambda now: tf.reduce_any(now.totals > IMPOSSIBLE),
         lambda now: [tf.nest.map_structure(tf.ensure_shape, advance(now), shapes)],
@@ -98,6 +98,6 @@ def beam_search(
     return last.results
 
 
-def _loop_shape(value: tf.Tensor) -> tf.TensorShape:
+def loop_shape(value: tf.Tensor) -> tf.TensorShape:
     """An axis that starts empty may grow."""
     return tf.TensorShape([size or None for size in value.shape])
