@@ -1,0 +1,1 @@
+"""A speech encoder that feeds a frozen language model through a trained projector."""
