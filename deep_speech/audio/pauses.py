@@ -1,20 +1,55 @@
 """Cutting long audio into parts that a model trained on utterances can take."""
 
+from collections.abc import Iterable, Iterator
+from typing import NamedTuple
+
 import numpy as np
 
 LONGEST_WHOLE_SECONDS = 40
-CUT_BETWEEN_SECONDS = (15, 30)
+LONGEST_PART_SECONDS = 30
 PAUSE_SECONDS = 0.3
 
 
-def cut_at_pauses(samples: np.ndarray, sample_rate: int) -> list[np.ndarray]:
-    """Consecutive views of `samples`, each cut made in the middle of the quietest stretch in reach."""
-    earliest, latest = (seconds * sample_rate for seconds in CUT_BETWEEN_SECONDS)
-    pause = round(PAUSE_SECONDS * sample_rate)
-    parts = []
-    while len(samples) > LONGEST_WHOLE_SECONDS * sample_rate:
-        energy = np.cumsum(np.square(samples[earliest:latest], dtype=np.float64))
+class Part(NamedTuple):
+    first: int  # its first sample in the recording
+    samples: np.ndarray
+
+
+def stream_parts(
+    blocks: Iterable[np.ndarray], sample_rate: int, longest_seconds: float | None = None
+) -> Iterator[Part]:
+    """At least one part, and every sample once. `longest_seconds` is the most that the model takes.
+
+    Each cut is made in the middle of the quietest stretch in the second half of the longest part.
+    The cuts do not depend on how the recording is divided into blocks.
+    """
+    whole = round(min(longest_seconds or np.inf, LONGEST_WHOLE_SECONDS) * sample_rate)
+    longest = min(whole, LONGEST_PART_SECONDS * sample_rate)
+    shortest_rest = longest // 6  # in a scrap of breath at the end, a decoder would hear words
+    pause = max(min(round(PAUSE_SECONDS * sample_rate), longest // 8), 1)
+    blocks, first, held = iter(blocks), 0, np.zeros(0, np.float32)
+    while True:
+        held = filled(held, blocks, whole + shortest_rest)
+        if len(held) <= whole:
+            yield Part(first, held)
+            return
+        earliest, latest = longest // 2, min(longest, len(held) - shortest_rest)
+        energy = np.cumsum(np.square(held[earliest:latest], dtype=np.float64))
         cut = earliest + int(np.argmin(energy[pause:] - energy[:-pause])) + pause // 2
-        parts.append(samples[:cut])
-        samples = samples[cut:]
-    return [*parts, samples]
+        yield Part(first, held[:cut].copy())  # a view would keep the whole block alive
+        first, held = first + cut, held[cut:]
+
+
+def filled(held: np.ndarray, blocks: Iterator[np.ndarray], count: int) -> np.ndarray:
+    """`held`, and after it as many blocks as bring it to `count` samples, or all that are left."""
+    pieces, size = [held] if len(held) else [], len(held)
+    while size < count and (block := next(blocks, None)) is not None:
+        pieces.append(block)
+        size += len(block)
+    return pieces[0] if len(pieces) == 1 else np.concatenate([held[:0], *pieces])
+
+
+def cut_at_pauses(
+    samples: np.ndarray, sample_rate: int, longest_seconds: float | None = None
+) -> list[np.ndarray]:
+    return [part.samples for part in stream_parts([samples], sample_rate, longest_seconds)]

@@ -16,7 +16,7 @@ from deep_speech.core.errors import InputError
 AUDIO_SUFFIXES = frozenset(
     {".wav", ".flac", ".ogg", ".oga", ".opus", ".sph", ".aif", ".aiff", ".aifc", ".au", ".caf", ".w64"}
     | {".mp3", ".m4a", ".m4b", ".aac", ".wma", ".amr", ".mka", ".webm"}
-    | {".mp4", ".m4v", ".mov", ".mkv", ".avi", ".wmv", ".flv", ".mpg", ".3gp"}
+    | {".mp4", ".m4v", ".mov", ".mkv", ".avi", ".wmv", ".flv", ".mpg", ".mpeg", ".m2ts", ".ogv", ".3gp"}
 )
 MAX_OVERSHOOT_SECONDS = 0.5  # annotations are rounded, and codecs pad differently
 SAMPLE_RATES = range(1_000, 768_001)
@@ -26,6 +26,14 @@ def read_audio(
     path: Path | str, sample_rate: int, start: float | None = None, end: float | None = None
 ) -> np.ndarray:
     """float32 [samples] of a file, or of its span in seconds. NaN, like None, means no bound."""
+    pieces = list(stream_audio(path, sample_rate, start, end))
+    return pieces[0] if len(pieces) == 1 else np.concatenate([np.zeros(0, np.float32), *pieces])
+
+
+def stream_audio(
+    path: Path | str, sample_rate: int, start: float | None = None, end: float | None = None
+) -> Iterator[np.ndarray]:
+    """`read_audio` block by block, for a recording of any length."""
     with _opened(path) as source:
         begin, finish = _bounds(start, end)
         first = round(begin * source.rate)
@@ -33,18 +41,15 @@ def read_audio(
         stream = None
         if source.rate != sample_rate:
             stream = soxr.ResampleStream(source.rate, sample_rate, 1, dtype="float32")
-        pieces = []
         frames = 0
-        # Block by block, so that a long stereo recording is never held at its own size.
         for block in source.blocks(first, last):  # [frames, channels]
             mono = _finite(_mix_down(block))
             frames += len(mono)
-            pieces.append(stream.resample_chunk(mono) if stream else mono)
+            yield stream.resample_chunk(mono) if stream else mono
         if (first and not frames) or (last is not None and first + frames < last):
             span_seconds(source.seconds(), start, end)
     if stream:
-        pieces.append(stream.resample_chunk(np.zeros(0, np.float32), last=True))
-    return pieces[0] if len(pieces) == 1 else np.concatenate([np.zeros(0, np.float32), *pieces])
+        yield stream.resample_chunk(np.zeros(0, np.float32), last=True)
 
 
 def audio_seconds(path: Path | str) -> float:

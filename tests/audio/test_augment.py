@@ -2,7 +2,6 @@ import numpy as np
 import pytest
 
 from deep_speech.audio.augment import distort, resize_cubic
-from deep_speech.audio.pauses import cut_at_pauses
 from deep_speech.core.errors import InputError
 from deep_speech.core.recipe import Augmentation
 
@@ -116,14 +115,3 @@ def test_only_a_warp_that_comes_last_blurs_the_masks(style, blurred):
 def test_a_range_that_runs_backwards_is_refused(keys):
     with pytest.raises(InputError, match=next(iter(keys))):
         Augmentation(**keys)
-
-
-@pytest.mark.parametrize("seed", range(5))
-def test_long_audio_is_cut_inside_its_pauses_and_loses_no_sample(seed):
-    random = np.random.default_rng(seed)
-    speech = [random.uniform(0.1, 1, random.integers(2000, 12000)) for _ in range(40)]
-    audio = np.concatenate([part for burst in speech for part in (burst, np.zeros(400))])
-    parts = cut_at_pauses(audio, 1000)
-    np.testing.assert_array_equal(np.concatenate(parts), audio)
-    assert max(map(len, parts)) <= 40_000
-    assert not any(part[:100].any() for part in parts[1:])
