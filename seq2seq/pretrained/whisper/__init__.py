@@ -1,0 +1,1 @@
+"""Whisper, from its Hugging Face checkpoints."""
