@@ -26,8 +26,9 @@ def local_folder(location: Path | str, patterns: Sequence[str]) -> Path:
 
 
 def is_hub_name(location: Path | str) -> bool:
-    # Under a folder that exists, such as runs/, the name is a mistyped path, and stays on this machine.
-    return bool(_HUB_NAME.fullmatch(os.fspath(location))) and not Path(location).parent.exists()
+    # Under runs/ or a folder that exists, the name is a mistyped path, and stays on this machine.
+    owner = Path(location).parent
+    return bool(_HUB_NAME.fullmatch(os.fspath(location))) and not (owner.name == "runs" or owner.exists())
 
 
 def cached(name: str, patterns: Sequence[str], revision: str | None = None) -> Path | None:

@@ -132,7 +132,8 @@ class Recognizer:
         return features, tf.where(counts >= config.window + config.stride, lengths, 0)
 
     def _decode(self, parts: list[np.ndarray], search: Search, nbest: int) -> list[list[Transcript]]:
-        return self.decode_features(*self.features(*pad(parts)), search, nbest)
+        features, lengths = self.features(*pad(parts))
+        return self.decode_features(features, lengths, search, nbest)
 
     def decode_features(
         self, features: tf.Tensor, lengths: tf.Tensor, search: Search, nbest: int = 1

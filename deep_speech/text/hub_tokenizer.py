@@ -40,7 +40,7 @@ class HubTokenizer:
     def of(cls, checkpoint: Checkpoint, start: int, end: int, size: int, leading_space: bool = False) -> Self:
         content = checkpoint.json(TOKENIZER_JSON) | {"truncation": None, "padding": None}
         try:
-            for token in content.get("added_tokens", ()):  # Whisper's timestamps are not marked
+            for token in content.get("added_tokens") or ():  # Whisper's timestamps are not marked
                 token["special"] |= token["content"].startswith("<|") and token["content"].endswith("|>")
             definition = json.dumps(content, ensure_ascii=False, separators=(",", ":"))
             return cls(definition, start, end, size, leading_space)

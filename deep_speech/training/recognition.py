@@ -84,7 +84,7 @@ class Recognition(Task):
         sample = hash((scores.word_errors, scores.character_errors)) % scores.utterances
         return Evaluation(
             scores.summary(),
-            f"WER {scores.wer:.2%}, CER {scores.cer:.2%}",
+            scores.headline(),
             f"\n    said:  {scores.references[sample][:SAMPLE_WIDTH]}"
             f"\n    heard: {scores.hypotheses[sample][:SAMPLE_WIDTH]}",
             lambda: write_evaluation(scores, dev, self._folder / REPORTS, name),

@@ -63,7 +63,7 @@ def run_trials(stored: StoredModel, trials: list[Trial], folder: Path) -> dict[s
             scores = evaluate(recognizer, manifest, on_progress=lambda share: show(round(100 * share)))
         report = write_evaluation(scores, manifest, folder / TEST_REPORTS / name, name)
         label = " (tuned on: the dev set holds some or all of it)" if is_tuned_on else ""
-        logger.info(f"{name}{label}: WER {scores.wer:.2%}, CER {scores.cer:.2%}. See {report}")
+        logger.info(f"{name}{label}: {scores.headline()}. See {report}")
         seconds = round(time.monotonic() - began, 3)
         figures[name] = scores.summary() | {"tuned_on": is_tuned_on, "seconds": seconds}
     return figures

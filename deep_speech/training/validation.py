@@ -15,6 +15,7 @@ from deep_speech.corpora.manifest import Manifest
 from deep_speech.inference.evaluation import evaluate, score_results
 from deep_speech.inference.recognizer import Recognizer
 from deep_speech.inference.stored import StoredModel
+from deep_speech.inference.transcripts import Transcript
 from deep_speech.pipeline.padding import pad
 from deep_speech.pipeline.plan import BatchPlan
 from deep_speech.pipeline.utterances import AudioSpans
@@ -41,7 +42,7 @@ class Validator:
         with self._loaded(stored) as recognizer:
             if self._cache is None:
                 return evaluate(recognizer, self._dev, on_progress=on_progress)
-            results = {}
+            results: dict[int, list[Transcript]] = {}
             for batch, features, lengths in self._batches(recognizer, self._dev, on_progress):
                 found = recognizer.decode_features(features, lengths, recognizer.recipe.search)
                 results |= dict(zip(batch, found, strict=True))

@@ -102,10 +102,13 @@ def test_an_unknown_name_is_bad_input(hub):
 
 
 def test_local_paths_never_reach_the_hub(hub, tmp_path):
+    with pytest.raises(InputError, match="Check the path"):
+        local_folder("runs/mine", [])
+    (tmp_path / "models").mkdir()
     (tmp_path / "runs/mine").mkdir(parents=True)
     (tmp_path / "file").touch()
     assert local_folder("runs/mine", []).samefile(tmp_path / "runs/mine")
-    for typo in ("runs/mien", "mine", "./rusn/mine", "a/b/c", tmp_path / "none", "file"):
+    for typo in ("runs/mien", "models/mine", "mine", "./rusn/mine", "a/b/c", tmp_path / "none", "file"):
         with pytest.raises(InputError, match=r"Check the path|is a file"):
             local_folder(typo, [])
     assert not hub.asked

@@ -45,7 +45,7 @@ def test_a_run_learns_from_training_text_and_keeps_what_it_learned(recipe, tmp_p
     assert later.settled_in(tmp_path / "run").tokenizer == first.tokenizer
 
 
-def test_an_lm_brings_its_tokenizer_in_any_case_and_counts_in_the_fingerprint(recipe, tmp_path):
+def test_an_lm_brings_its_tokenizer_in_any_case_and_stays_out_of_the_fingerprint(recipe, tmp_path):
     tokenizer = train_tokenizer(UPPER_CASE, recipe.tokens)
     recipe, fingerprints = changed(recipe, {"data.lm": tmp_path / "lm"}), set()
     for value in (0, 1):
@@ -54,7 +54,7 @@ def test_an_lm_brings_its_tokenizer_in_any_case_and_counts_in_the_fingerprint(re
         corpus = prepare_corpus(recipe)
         assert (corpus.tokenizer, corpus.lm.digest, corpus.skipped) == (tokenizer, lm.digest, [])
         fingerprints.add(corpus.fingerprint())
-    assert len(fingerprints) == 2
+    assert len(fingerprints) == 1
     save_tokenizer(Vocabulary.english(), tmp_path / "characters")
     with pytest.raises(InputError, match="has another tokenizer"):
         prepare_corpus(changed(recipe, {"data.tokenizer": tmp_path / "characters"}))

@@ -7,19 +7,25 @@ import shutil
 import ml_dtypes
 import numpy as np
 import pytest
+import soundfile
 from safetensors.numpy import load_file, save_file
 
 import deep_speech
 from deep_speech import InputError
 from deep_speech.core import registry
-from deep_speech.core.bases import open_base
+from deep_speech.core.bases import open_base, settled
 from deep_speech.core.recipe import Base
+from deep_speech.core.settings import changed
 from deep_speech.inference.merging import write_self_contained
 from deep_speech.inference.stored import StoredModel
+from deep_speech.pipeline.dataset import TrainingData
 from deep_speech.text.hub_tokenizer import HubTokenizer
+from deep_speech.training import settling
+from deep_speech.training.corpus import prepare_corpus
+from deep_speech.training.identity import Identity
 from seq2seq.pretrained.weights import BaseWeights
 from tests.seq2seq.pretrained import toy_family
-from tests.seq2seq.pretrained.toy_family import CLASSES, END, EVENTS, save_base
+from tests.seq2seq.pretrained.toy_family import CLASSES, END, EVENTS, TOY, save_base
 from tests.support import checkpoint, demo_rows, log_records, write_rows
 
 CLIP = demo_rows("dev", 1)[0][0]
@@ -180,3 +186,32 @@ def test_shards_of_any_float_type_are_read_and_every_tensor_is_accounted_for(tmp
     (folder / "2.safetensors").write_text("version https://git-lfs.github.com/spec/v1")
     with pytest.raises(InputError, match="git lfs pull"):
         BaseWeights(open_base(Base(str(folder))))
+
+
+def test_scoring_an_average_leaves_the_weights_in_training_alone(home, tuned):
+    run, changes, _ = tuned
+    plain = checkpoint(run)[0]
+    averaged = checkpoint(train(home, "averaged", changes | {"optimizer.average_decay": 0.9}))[0]
+    assert not np.array_equal(averaged["average/top/kernel"], plain["weight/top/kernel"])
+    np.testing.assert_array_equal(averaged["weight/top/kernel"], plain["weight/top/kernel"])
+
+
+def test_labels_stay_as_written_and_no_clip_is_stretched_past_the_limit(home):
+    rows = [(CLIP, "E\u0301l,  um: sí.")]
+    seconds = soundfile.info(CLIP).duration
+    data = {"train": str(write_rows(home / "one.tsv", rows)), "eval": str(home / "dev.tsv")}
+    changes = {"model.base.name": home / "base", "augmentation.speeds": [0.5], "data": data}
+    for longest, heard in ((2.5, 2), (1.5, 1)):
+        recipe = settled(changed(TOY, changes | {"model.longest": longest * seconds}))
+        corpus = prepare_corpus(recipe)
+        ((batch,),) = next(TrainingData(corpus.train, corpus.tokenizer, recipe, 1, 1e9).steps(0)).rounds()
+        assert int(batch.lengths[0]) == pytest.approx(100 * heard * seconds, abs=4)
+    assert corpus.tokenizer.decode(batch.tokens[0, : batch.token_lengths[0]]) == "Él, um: sí."
+
+
+def test_a_command_keeps_the_revision_that_its_run_began_with(tmp_path, monkeypatch):
+    monkeypatch.setattr(settling, "settled", lambda recipe: recipe)
+    recipe = changed(TOY, {"model.base.name": "someone/model", "run.model_dir": tmp_path})
+    assert settling.pinned(recipe).model.base.revision is None
+    Identity(changed(recipe, {"model.base.revision": "first"}), "", None).write(tmp_path)
+    assert settling.pinned(recipe).model.base.revision == "first"
