@@ -1,9 +1,11 @@
 """Word and character error rates of hypotheses against references.
 
 Each file is a trn file (`words (id)`), a Kaldi text file (`id words`) or a manifest. Utterances are
-paired by id. A reference with no hypothesis counts as deletions. The result is one line of JSON.
+paired by id. A reference with no hypothesis counts as deletions. The result is one line of JSON, with a
+95% interval on the WER.
 
   deep-speech score --ref=dev.tsv --hyp=hyp.trn --out=scores
+  deep-speech score --ref=dev.tsv --hyp=old/hyp.trn --hyp2=new/hyp.trn
 """
 
 import json
@@ -16,16 +18,22 @@ from pathlib import Path
 from absl import flags
 
 from deep_speech.core.errors import InputError
+from deep_speech.scoring.origins import Origin
 
 logger = logging.getLogger(__name__)
 
 REQUIRED = ("ref", "hyp")
+SECOND_FOLDER = "hyp2"
 _IDS_SHOWN = 5
 
 
 def define_flags(values: flags.FlagValues) -> None:
     flags.DEFINE_string("ref", None, "The file of references.", flag_values=values)
     flags.DEFINE_string("hyp", None, "The file of hypotheses.", flag_values=values)
+    text = "A second system's hypotheses. Adds its rates, and a paired test of the difference."
+    flags.DEFINE_string("hyp2", None, text, flag_values=values)
+    text = "Lines of `id speaker`, such as Kaldi's utt2spk, so that intervals resample whole speakers."
+    flags.DEFINE_string("speakers", None, text, flag_values=values)
     flags.DEFINE_string(
         "normalizer",
         "basic",
@@ -43,29 +51,57 @@ def define_flags(values: flags.FlagValues) -> None:
 
 def run(values: flags.FlagValues, files: list[str]) -> int:
     started = time.perf_counter()
+    from deep_speech.scoring.comparison import compare_scores
     from deep_speech.scoring.rates import score_texts
     from deep_speech.scoring.report import report_paths, table_paths, write_reports
-    from deep_speech.scoring.transcripts import read_transcripts
+    from deep_speech.scoring.transcripts import read_transcripts, read_with_origins
 
-    ref, hyp = Path(values.ref).expanduser(), Path(values.hyp).expanduser()
+    ref, *hyps = (Path(path).expanduser() for path in (values.ref, values.hyp, values.hyp2) if path)
     out = Path(values.out).expanduser() if values.out else None
-    if out and out.is_file():
-        raise InputError(f"--out={out} is a file. Name a folder for the reports.")
-    references, hypotheses = read_transcripts(ref), read_transcripts(hyp)
-    if out:
-        _refuse_overwriting([ref, hyp], [*report_paths(out, ref.stem), *table_paths(out, ref.stem)])
-    _check_coverage(ref, references, hyp, hypotheses)
+    folders = [out, out / SECOND_FOLDER][: len(hyps)] if out else []
+    (references, origins), systems = read_with_origins(ref), list(map(read_transcripts, hyps))
+    for folder in folders:
+        if folder.is_file():
+            raise InputError(f"{folder} is a file. Give --out a folder for the reports.")
+        _refuse_overwriting([ref, *hyps], [*report_paths(folder, ref.stem), *table_paths(folder, ref.stem)])
+    for hyp, hypotheses in zip(hyps, systems, strict=True):
+        _check_coverage(ref, references, hyp, hypotheses)
+    ids, texts = list(references), list(references.values())
+    if values.speakers:
+        origins = _with_speakers(Path(values.speakers).expanduser(), ids, origins)
 
-    ids = list(references)
-    scores = score_texts(list(references.values()), list(map(hypotheses.get, ids)), values.normalizer, ids)
-    if not scores.words:
+    scored = [
+        score_texts(texts, list(map(each.get, ids)), values.normalizer, ids, origins) for each in systems
+    ]
+    if not scored[0].words:
         logger.warning("%s has no words once normalised, so the rates are counts of insertions.", ref)
-    logger.info("WER %.2f%%, CER %.2f%%", 100 * scores.wer, 100 * scores.cer)
-    if out:
-        write_reports(scores, out, ref.stem)
-        logger.info("The alignments are in %s", report_paths(out, ref.stem)[-1])
-    print(json.dumps(scores.summary() | {"seconds": round(time.perf_counter() - started, 3)}))
+    for hyp, scores in zip(hyps, scored, strict=True):
+        logger.info("%s%s", f"{hyp}: " if values.hyp2 else "", scores.headline())
+    summary = scored[0].summary()
+    if values.hyp2:
+        comparison = compare_scores(*scored)
+        logger.info("%s", comparison.verdict(*map(str, hyps)))
+        summary = comparison.summary()
+    for folder, hyp, scores in zip(folders, hyps, scored, strict=False):
+        write_reports(scores, folder, ref.stem, str(hyp))
+        logger.info("The alignments are in %s", report_paths(folder, ref.stem)[-1])
+    print(json.dumps(summary | {"seconds": round(time.perf_counter() - started, 3)}))
     return 0
+
+
+def _with_speakers(path: Path, ids: list[str], origins: list[Origin]) -> list[Origin]:
+    from deep_speech.scoring.transcripts import read_with_origins
+
+    speakers, listed = read_with_origins(path)
+    if listed:  # a manifest
+        speakers = {name: origin.speaker for name, origin in zip(speakers, listed, strict=True)}
+    if unnamed := [name for name in ids if not speakers.get(name)]:
+        raise InputError(
+            f"{path} names no speaker for {_some(unnamed)}. Give it a line of `id speaker` for each "
+            "reference, or make it a manifest with a speaker column."
+        )
+    known = origins or [Origin()] * len(ids)
+    return [origin._replace(speaker=speakers[name]) for name, origin in zip(ids, known, strict=True)]
 
 
 def _refuse_overwriting(inputs: Sequence[Path], outputs: Sequence[Path]) -> None:

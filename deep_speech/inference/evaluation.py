@@ -16,7 +16,8 @@ from deep_speech.corpora.audit import Problem, describe_problems
 from deep_speech.corpora.manifest import Manifest
 from deep_speech.inference.transcripts import Transcript
 from deep_speech.pipeline.utterances import AudioSpans
-from deep_speech.scoring.rates import Scores, score_texts, with_tokens
+from deep_speech.scoring.origins import origins_of
+from deep_speech.scoring.rates import Scores, rescoring_normalizer, score_texts, with_tokens
 from deep_speech.scoring.report import format_report, report_paths, write_reports
 from deep_speech.text.tokenizers import split_tokens
 
@@ -73,7 +74,8 @@ def score_results(
     normalizer = normalizer or recognizer.recipe.tokens.normalizer
     best = [transcripts[0] for transcripts in results]
     texts = [transcript.text for transcript in best]
-    scores = score_texts(manifest["transcript"].tolist(), texts, normalizer, manifest["id"].tolist())
+    references, ids = manifest["transcript"].tolist(), manifest["id"].tolist()
+    scores = score_texts(references, texts, normalizer, ids, origins_of(manifest))
     scores = with_tokens(scores, partial(split_tokens, recognizer.tokenizer))
     return replace(scores, truncated=sum(transcript.truncated for transcript in best))
 
@@ -87,19 +89,17 @@ def write_nbest(results: list[list[Transcript]], manifest: Manifest, folder: Pat
     return path
 
 
-def write_evaluation(scores: Scores, manifest: Manifest, folder: Path, name: str) -> Path:
+def write_evaluation(scores: Scores, manifest: Manifest, folder: Path, name: str, system: str = "") -> Path:
     """Writes the trn files and `wer_<name>.txt`, which it returns, and a report for each joined manifest."""
-    write_reports(scores, folder, name)
+    write_reports(scores, folder, name, system)
     splits = manifest["source"].map(_split_names(manifest))
     if splits.nunique() > 1:
         for split, rows in manifest.groupby(splits).indices.items():
             references, hypotheses, ids = (
                 [column[row] for row in rows] for column in (scores.references, scores.hypotheses, scores.ids)
             )
-            # The texts are normalised already, but `gigaspeech` also stands for sclite's weights.
-            part = score_texts(
-                references, hypotheses, "gigaspeech" if scores.normalizer == "gigaspeech" else "none", ids
-            )
+            origins = origins_of(manifest.iloc[rows])
+            part = score_texts(references, hypotheses, rescoring_normalizer(scores.normalizer), ids, origins)
             write_text(report_paths(folder, split)[-1], format_report(part))
     return report_paths(folder, name)[-1]
 

@@ -10,6 +10,8 @@ the next row takes a dozen integer operations (Myers's bit-vector algorithm).
 
 from collections.abc import Sequence
 
+from rapidfuzz.distance import Prefix
+
 CORRECT, SUBSTITUTION, INSERTION, DELETION = "=", "S", "I", "D"
 
 # Only each block's first row is kept on the way down. The others are computed again on the way back.
@@ -24,6 +26,9 @@ def align_words(reference: Sequence[str], hypothesis: Sequence[str]) -> str:
     """One letter of `=SID` for each step of a cheapest way from the reference to the hypothesis."""
     if reference == hypothesis:
         return CORRECT * len(reference)
+    # A shared beginning changes no tie. A shared end could, since ties are settled from there.
+    shared = Prefix.similarity(reference, hypothesis)
+    reference, hypothesis = reference[shared:], hypothesis[shared:]
     columns_of: dict[str, int] = {}
     for column, word in enumerate(hypothesis):
         columns_of[word] = columns_of.get(word, 0) | 1 << column
@@ -49,7 +54,7 @@ def align_words(reference: Sequence[str], hypothesis: Sequence[str]) -> str:
             else:
                 column -= 1
                 steps.append(CORRECT if match >> column & 1 else SUBSTITUTION)
-    return INSERTION * column + "".join(reversed(steps))
+    return CORRECT * shared + INSERTION * column + "".join(reversed(steps))
 
 
 def _next_rows(row: _Row, matches: Sequence[int], all_columns: int) -> list[_Row]:

@@ -1,11 +1,16 @@
 """Word and character error rates over a set of utterances."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Any
 
 from rapidfuzz.distance import Levenshtein
 
 from deep_speech.core.errors import InputError
+from deep_speech.scoring.alignment import align_words
+from deep_speech.scoring.intervals import Interval, rate_interval
+from deep_speech.scoring.origins import Groups, Origin, choose_groups
 from deep_speech.scoring.sclite import align_weighted, count_errors
 from deep_speech.text.normalizers import get_normalizer
 
@@ -27,11 +32,11 @@ class Scores:
     hypotheses: tuple[str, ...]  # a missing one is empty
     normalizer: str
     missing: int
-    words: int
-    word_errors: int
+    utterance_words: tuple[int, ...]
+    utterance_errors: tuple[int, ...]
     characters: int
     character_errors: int
-    mean_utterance_wer: float  # the measure of the original DeepSpeech2 benchmark
+    origins: Sequence[Origin] = ()  # empty where they are not known
     # sclite's alignment of each utterance, where the counts come from it. Otherwise empty.
     word_steps: tuple[str, ...] = ()
     character_steps: tuple[str, ...] = ()
@@ -42,6 +47,14 @@ class Scores:
     def utterances(self) -> int:
         return len(self.references)
 
+    @cached_property
+    def words(self) -> int:
+        return sum(self.utterance_words)
+
+    @cached_property
+    def word_errors(self) -> int:
+        return sum(self.utterance_errors)
+
     @property
     def wer(self) -> float:
         return error_rate(self.word_errors, self.words)
@@ -50,10 +63,34 @@ class Scores:
     def cer(self) -> float:
         return error_rate(self.character_errors, self.characters)
 
-    def summary(self) -> dict[str, float | int | str]:
+    @property
+    def mean_utterance_wer(self) -> float:
+        """The measure of the original DeepSpeech2 benchmark."""
+        return error_rate(sum(map(error_rate, self.utterance_errors, self.utterance_words)), self.utterances)
+
+    @cached_property
+    def groups(self) -> Groups:
+        return choose_groups(self.origins)
+
+    @cached_property
+    def wer_interval(self) -> Interval:
+        return rate_interval(*map(self.groups.totals, (self.utterance_errors, self.utterance_words)))
+
+    def alignments(self) -> Iterable[str]:
+        """Each utterance's steps, whose errors add up to the WER's."""
+        words = (map(str.split, texts) for texts in (self.references, self.hypotheses))
+        return self.word_steps or map(align_words, *words)
+
+    def headline(self) -> str:
+        low, high = self.wer_interval
+        return f"WER {self.wer:.2%} (95% interval {low:.2%} to {high:.2%}), CER {self.cer:.2%}"
+
+    def summary(self) -> dict[str, Any]:
         """The figures for a command's closing line of JSON."""
         return {
             "wer": self.wer,
+            "wer_interval": list(self.wer_interval),
+            "resampled": self.groups.unit,
             "cer": self.cer,
             "mean_utterance_wer": self.mean_utterance_wer,
             "utterances": self.utterances,
@@ -73,6 +110,7 @@ def score_texts(
     hypotheses: Sequence[str | None],
     normalizer: str = "basic",
     ids: Sequence[str] | None = None,
+    origins: Sequence[Origin] = (),
 ) -> Scores:
     """Scores texts pair by pair. `None` is a missing hypothesis, so its words are deletions."""
     if len(references) != len(hypotheses):
@@ -85,8 +123,8 @@ def score_texts(
     normalize = get_normalizer(normalizer)
     clean_references, clean_hypotheses = [], []
     word_steps, character_steps = [], []
-    words = word_errors = character_errors = 0
-    sum_of_rates = 0.0
+    utterance_words, utterance_errors = [], []
+    character_errors = 0
     for utterance_id, reference, hypothesis in zip(ids, references, hypotheses, strict=True):
         reference_words = normalize(reference).split()
         hypothesis_words = [] if hypothesis is None else normalize(hypothesis).split()
@@ -103,20 +141,19 @@ def score_texts(
         else:
             errors = Levenshtein.distance(reference_words, hypothesis_words)
             character_errors += Levenshtein.distance(reference, hypothesis)
-        words += len(reference_words)
-        word_errors += errors
-        sum_of_rates += error_rate(errors, len(reference_words))
+        utterance_words.append(len(reference_words))
+        utterance_errors.append(errors)
     return Scores(
         ids=tuple(ids),
         references=tuple(clean_references),
         hypotheses=tuple(clean_hypotheses),
         normalizer=normalizer,
         missing=sum(hypothesis is None for hypothesis in hypotheses),
-        words=words,
-        word_errors=word_errors,
+        utterance_words=tuple(utterance_words),
+        utterance_errors=tuple(utterance_errors),
         characters=sum(map(len, clean_references)),
         character_errors=character_errors,
-        mean_utterance_wer=error_rate(sum_of_rates, len(references)),
+        origins=origins,
         word_steps=tuple(word_steps),
         character_steps=tuple(character_steps),
     )
@@ -130,11 +167,41 @@ def with_tokens(scores: Scores, split: Callable[[str], Sequence[str]]) -> Scores
     return replace(scores, token_steps=tuple(steps))
 
 
-def wer(refs: str | Sequence[str], hyps: str | Sequence[str | None], normalizer: str = "basic") -> float:
-    """The corpus word error rate of two strings, or of two lists of them, as a fraction."""
+def rescoring_normalizer(normalizer: str) -> str:
+    """For texts that are normalised already. `gigaspeech` also stands for sclite's weights."""
+    return SCORED_AS_SCLITE if normalizer == SCORED_AS_SCLITE else "none"
+
+
+def score(
+    refs: str | Sequence[str],
+    hyps: str | Sequence[str | None],
+    normalizer: str = "basic",
+    speakers: Sequence[str] | None = None,
+) -> Scores:
+    """The scores of two strings, or of two lists of them. `speakers` names one for each reference."""
     references = [refs] if isinstance(refs, str) else refs
     hypotheses = [hyps] if isinstance(hyps, str) else hyps
-    return score_texts(references, hypotheses, normalizer).wer
+    if speakers is not None and len(speakers) != len(references):
+        raise InputError(
+            f"There are {len(references)} references but {len(speakers)} speakers. Name one for each."
+        )
+    origins = [] if speakers is None else [Origin(str(speaker)) for speaker in speakers]
+    return score_texts(references, hypotheses, normalizer, origins=origins)
+
+
+def wer(refs: str | Sequence[str], hyps: str | Sequence[str | None], normalizer: str = "basic") -> float:
+    """The corpus word error rate of two strings, or of two lists of them, as a fraction."""
+    return score(refs, hyps, normalizer).wer
+
+
+def wer_interval(
+    refs: str | Sequence[str],
+    hyps: str | Sequence[str | None],
+    normalizer: str = "basic",
+    speakers: Sequence[str] | None = None,
+) -> Interval:
+    """The 95% interval of that rate."""
+    return score(refs, hyps, normalizer, speakers).wer_interval
 
 
 def _check_length(utterance_id: str, text: str, words: list[str]) -> None:

@@ -1,9 +1,10 @@
-"""The files that an evaluation leaves: `ref.trn`, `hyp.trn`, `wer_<split>.txt` and sclite's tables."""
+"""The files that an evaluation leaves: `ref.trn`, `hyp.trn`, `wer_<split>.txt`, sclite's tables and notes."""
 
 from pathlib import Path
 
 from deep_speech.core.files import write_text
-from deep_speech.scoring.alignment import CORRECT, DELETION, INSERTION, SUBSTITUTION, align_words
+from deep_speech.scoring.alignment import CORRECT, DELETION, INSERTION, SUBSTITUTION
+from deep_speech.scoring.notes import write_notes
 from deep_speech.scoring.rates import Scores, error_rate
 from deep_speech.scoring.speaker_table import format_speaker_table
 from deep_speech.scoring.transcripts import format_trn
@@ -31,13 +32,14 @@ def table_paths(folder: Path, split: str) -> tuple[Path, Path]:
     return folder / f"sclite_wer_{split}.txt", folder / f"sclite_cer_{split}.txt"
 
 
-def write_reports(scores: Scores, folder: Path, split: str) -> None:
-    """Writes the normalised texts for sclite, and every utterance's alignment for people."""
+def write_reports(scores: Scores, folder: Path, split: str, system: str = "") -> None:
+    """Writes the normalised texts for sclite, every utterance's alignment for people, and a page's notes."""
     references, hypotheses, alignments = report_paths(folder, split)
     write_text(references, format_trn(scores.ids, scores.references))
     # A missing hypothesis gets an empty line of its own, or sclite would leave its words out.
     write_text(hypotheses, format_trn(scores.ids, scores.hypotheses))
     write_text(alignments, format_report(scores))
+    write_notes(scores, folder, split, system)
     if scores.word_steps:
         words, characters = table_paths(folder, split)
         write_text(words, format_speaker_table(scores.ids, scores.word_steps, "Words"))
@@ -48,19 +50,18 @@ def write_reports(scores: Scores, folder: Path, split: str) -> None:
 
 
 def format_report(scores: Scores) -> str:
-    blocks, all_steps = [], []
-    for index, name in enumerate(scores.ids):
-        reference_words, hypothesis_words = scores.references[index].split(), scores.hypotheses[index].split()
-        steps = (
-            scores.word_steps[index] if scores.word_steps else align_words(reference_words, hypothesis_words)
-        )
-        all_steps.append(steps)
-        blocks.append(f"{name}, {_counts(steps)}\n{_rows(reference_words, hypothesis_words, steps)}")
-    wrong = sum(steps.count(CORRECT) < len(steps) for steps in all_steps)
+    all_steps = list(scores.alignments())
+    utterances = zip(scores.ids, scores.references, scores.hypotheses, all_steps, strict=True)
+    blocks = [
+        f"{name}, {_counts(steps)}\n{_rows(said, heard, steps)}" for name, said, heard, steps in utterances
+    ]
+    wrong = scores.utterances - scores.utterance_errors.count(0)
+    low, high = scores.wer_interval
     totals = (
         f"{_counts(''.join(all_steps))}{' [PARTIAL]' if scores.missing else ''}\n"
         f"%SER {error_rate(100 * wrong, scores.utterances):.2f} [ {wrong} / {scores.utterances} ]\n"
-        f"Scored {scores.utterances} sentences, {scores.missing} not present in hyp."
+        f"Scored {scores.utterances} sentences, {scores.missing} not present in hyp.\n"
+        f"95% interval of the WER: {100 * low:.2f} to {100 * high:.2f}, resampling {scores.groups.unit}."
     )
     return f"\n{_RULE}\n".join([totals, _LEGEND, *blocks]) + "\n"
 
@@ -74,9 +75,8 @@ def _counts(steps: str) -> str:
     )
 
 
-def _rows(reference: list[str], hypothesis: list[str], steps: str) -> str:
-    top, bottom = reference.copy(), hypothesis.copy()
-    middle = []
+def _rows(reference: str, hypothesis: str, steps: str) -> str:
+    top, bottom = reference.split(), hypothesis.split()
     for column, step in enumerate(steps):
         if step != CORRECT:  # most columns are correct, and their two words need no padding
             if step == INSERTION:
@@ -85,5 +85,5 @@ def _rows(reference: list[str], hypothesis: list[str], steps: str) -> str:
                 bottom.insert(column, _NO_WORD)
             width = max(len(top[column]), len(bottom[column]))
             top[column], bottom[column] = top[column].center(width), bottom[column].center(width)
-        middle.append(step.center(len(top[column])))
+    middle = map(str.center, steps, map(len, top))
     return f"{' ; '.join(top)}\n{' ; '.join(middle)}\n{' ; '.join(bottom)}"

@@ -22,6 +22,11 @@ class Result:
     def wer(self) -> float | None:
         return self.best.get("wer") if self.best else None
 
+    @property
+    def wer_interval(self) -> list[float] | None:
+        """At 95%. A model that an earlier release kept has none."""
+        return self.best.get("wer_interval") if self.best else None
+
     def summary(self) -> dict[str, Any]:
         """The closing line of JSON."""
         summary = (self.best or dict.fromkeys(self.ranked_by) | {"utterances": 0}) | {

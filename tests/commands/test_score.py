@@ -24,8 +24,11 @@ def score(capsys, *arguments):
 def test_pairs_by_id_across_formats(capsys):
     result, _ = score(capsys, "--ref=ref.trn", "--hyp=text")
     assert result.pop("seconds") >= 0
+    low, high = result.pop("wer_interval")
+    assert low == 0 and high >= 0.5  # the rates of the two utterances
     assert result == {
         "wer": 1 / 5,
+        "resampled": "utterances",
         "cer": 1 / 22,
         "mean_utterance_wer": 0.25,
         "utterances": 2,
@@ -47,6 +50,33 @@ def test_missing_and_stray_hypotheses_are_named(capsys):
     assert "covers 1 of 2" in log and "'a-2'" in log and "'b-9'" in log
 
 
+def test_a_second_system_is_compared_pair_by_pair(capsys):
+    for name, wrong in (("ref.trn", 0), ("old.trn", 12), ("new.trn", 2)):
+        Path(name).write_text("".join(f"go {'up' if n < wrong else 'on'} (u{n})\n" for n in range(50)))
+    result, log = score(capsys, "--ref=ref.trn", "--hyp=old.trn", "--hyp2=new.trn", "--out=out")
+    assert (result["wer"], result["wer2"], result["difference"]) == (0.12, 0.02, -0.1)
+    assert result["p_value"] == pytest.approx(2 / 2**10, abs=0.001)  # ten differ, all one way
+    assert result["difference_interval"][0] < -0.1 < result["difference_interval"][1] < 0
+    assert "new.trn has a WER 10.00 points below that of old.trn" in log
+    assert Path("out/hyp2/wer_ref.txt").read_text().startswith("%WER 2.00 ")
+
+
+def test_speakers_come_from_the_manifest_or_from_a_file_of_their_own(capsys):
+    rows = [(f"u{n}", f"s{n % 10}") for n in range(200)]
+    Path("ref.trn").write_text("".join(f"yes ({name})\n" for name, _ in rows))
+    Path("text").write_text("".join(f"{name} {'no' if who < 's3' else 'yes'}\n" for name, who in rows))
+    Path("utt2spk").write_text("".join(f"{name} {who}\n" for name, who in reversed(rows)))
+    Path("dev.tsv").write_text("file\ttext\tspeaker\n" + "".join(f"{u}\tyes\t{who}\n" for u, who in rows))
+    alone, _ = score(capsys, "--ref=ref.trn", "--hyp=text")
+    assert alone["resampled"] == "utterances" and alone["wer_interval"][1] < 0.4
+    for flags in (
+        ["--ref=dev.tsv"],
+        *(["--ref=ref.trn", f"--speakers={name}"] for name in ("utt2spk", "dev.tsv")),
+    ):
+        result, _ = score(capsys, *flags, "--hyp=text")
+        assert result["resampled"] == "speakers" and result["wer_interval"][1] >= 0.6
+
+
 def test_a_manifest_pairs_with_the_trn_written_from_it(capsys):
     Path("dev.tsv").write_text("wav_filename\ttranscript\nmy take (1).wav\tone two\n")
     Path("guess.tsv").write_text("wav_filename\ttranscript\nmy take (1).wav\tone too\n")
@@ -66,6 +96,9 @@ def test_a_manifest_pairs_with_the_trn_written_from_it(capsys):
         (["--ref=ref.trn", "--hyp=text", "--out=."], "would overwrite ref.trn"),
         (["--ref=text", "--hyp=ref.trn", "--out=link"], "would overwrite ref.trn"),
         (["--ref=ref.trn", "--hyp=text", "--out=text"], "is a file"),
+        (["--ref=ref.trn", "--hyp=text", "--hyp2=other.trn", "--out=new"], "no id in common"),
+        (["--ref=text", "--hyp=text", "--hyp2=ref.trn", "--out=."], "would overwrite ref.trn"),
+        (["--ref=ref.trn", "--hyp=text", "--speakers=other.trn"], "no speaker for 'a-1', 'a-2'"),
     ],
 )
 def test_refusals_change_nothing(capsys, arguments, message):

@@ -26,6 +26,9 @@ def test_layout(scores):
         "%WER 71.43 [ 5 / 7, 1 ins, 3 del, 1 sub ] [PARTIAL]",
         "%SER 75.00 [ 3 / 4 ]",
         "Scored 4 sentences, 1 not present in hyp.",
+        "95% interval of the WER: {:.2f} to {:.2f}, resampling utterances.".format(
+            *(100 * end for end in scores.wer_interval)
+        ),
     ]
     assert legend.startswith("ALIGNMENTS\n\n")
     assert blocks[0].splitlines() == [
@@ -54,7 +57,8 @@ def test_rows_spell_both_texts_and_totals_equal_nltks():
 
 def test_trn_files_read_back(scores, tmp_path):
     write_reports(scores, tmp_path / "new", "dev")
-    assert {path.name for path in (tmp_path / "new").iterdir()} == {"ref.trn", "hyp.trn", "wer_dev.txt"}
+    written = {path.name for path in (tmp_path / "new").iterdir()}
+    assert written == {"ref.trn", "hyp.trn", "wer_dev.txt", "report_data.json"}
     assert (tmp_path / "new/hyp.trn").read_text() == (
         "we road home (ann-1)\noh (ann-2)\n(bob-take%201%20%28old%29)\nyes (bob-2)\n"
     )
