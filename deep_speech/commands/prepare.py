@@ -11,7 +11,7 @@ from absl import flags
 from deep_speech.core.errors import InputError
 
 REQUIRED = ("source", "out")
-CORPORA = ["folder", "librispeech", "gigaspeech", "kaldi"]
+CORPORA = ["folder", "librispeech", "gigaspeech", "kaldi", "common_voice"]
 SUBSETS = ["XS", "S", "M", "L", "XL"]
 
 
@@ -23,7 +23,8 @@ def define_flags(values: flags.FlagValues) -> None:
         "The layout. folder: audio beside .txt files of the same name, or with a table of transcripts. "
         "librispeech: the LibriSpeech folder, the folder that holds it, or one split. "
         "gigaspeech: the folder with GigaSpeech.json and audio/. "
-        "kaldi: a folder with wav.scp and text, or the folder that holds several.",
+        "kaldi: a folder with wav.scp and text, or the folder that holds several. "
+        "common_voice: one language of a release, with clips/ and its tables.",
         flag_values=values,
     )
     flags.DEFINE_string("source", None, "The folder that holds the corpus.", flag_values=values)
@@ -39,6 +40,7 @@ def define_flags(values: flags.FlagValues) -> None:
 
 
 def run(values: flags.FlagValues, files: list[str]) -> int:
+    from deep_speech.corpora import common_voice
     from deep_speech.corpora.folder import prepare_folder
     from deep_speech.corpora.gigaspeech import SPLITS, prepare_gigaspeech
     from deep_speech.corpora.kaldi import prepare_kaldi
@@ -54,6 +56,10 @@ def run(values: flags.FlagValues, files: list[str]) -> int:
         parts = prepare_gigaspeech(source, values.subset)
     elif values["subset"].present:
         raise InputError("--subset chooses a part of GigaSpeech. Add --corpus=gigaspeech, or leave it out.")
+    elif values.corpus == "common_voice":
+        for split in common_voice.SPLITS:  # the release's own tables have these names
+            check_replaceable(manifest_path(out, split))
+        parts = common_voice.prepare_common_voice(source)
     else:
         readers = {"folder": prepare_folder, "librispeech": prepare_librispeech, "kaldi": prepare_kaldi}
         parts = iter(readers[values.corpus](source).items())
