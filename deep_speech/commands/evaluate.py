@@ -1,7 +1,7 @@
 """Score a model on a manifest.
 
-Writes ref.trn, hyp.trn and the alignments in wer_<manifest>.txt. With --nbest it adds
-nbest_<manifest>.jsonl. The result is one line of JSON.
+Writes ref.trn, hyp.trn, the alignments in wer_<manifest>.txt and the page report.html. With --nbest it
+adds nbest_<manifest>.jsonl. The result is one line of JSON, with a 95% interval on the WER.
 
   deep-speech evaluate --model=runs/my-run --manifest=test.tsv --out=scores
 """
@@ -32,31 +32,30 @@ def define_flags(values: flags.FlagValues) -> None:
 
 def run(values: flags.FlagValues, files: list[str]) -> int:
     started = time.monotonic()
-    from deep_speech.core.folder import BEST, find_model_folder
+    from deep_speech.core.folder import model_name
     from deep_speech.core.progress import progress_bar
     from deep_speech.corpora.audit import audit
     from deep_speech.corpora.manifest import read_manifests
     from deep_speech.inference import evaluation
     from deep_speech.inference.loading import start_recognizer
     from deep_speech.inference.transcripts import TRUNCATION
+    from deep_speech.reports.page import PAGE, page_path, report
     from deep_speech.text.normalizers import get_normalizer
 
     if values.normalizer:
         get_normalizer(values.normalizer)
-    stored, folder = read_model(values), find_model_folder(values.model).resolve()
+    stored = read_model(values)
     manifest, problems = audit(
         read_manifests([Path(path).expanduser() for path in values.manifest]), decode=True
     )
     if problems:
         raise evaluation.evaluation_refusal(problems)
-    split, model_name = (
-        evaluation.split_name(manifest),
-        (folder.parent if folder.name == BEST else folder).name,
-    )
-    out = Path(values.out).expanduser() if values.out else Path("evaluations", model_name, split)
+    split, name = evaluation.split_name(manifest), model_name(values.model)
+    out = Path(values.out).expanduser() if values.out else Path("evaluations", name, split)
+    page = page_path(out / PAGE)
     out.mkdir(parents=True, exist_ok=True)
 
-    recognizer = start_recognizer(stored, folder)
+    recognizer = start_recognizer(stored, values.model, values.precision)
     with progress_bar("Evaluating", 100, in_bytes=False) as show:
         results = evaluation.decode_manifest(
             recognizer,
@@ -66,13 +65,14 @@ def run(values: flags.FlagValues, files: list[str]) -> int:
             on_progress=lambda share: show(round(100 * share)),
         )
     scores = evaluation.score_results(recognizer, manifest, results, values.normalizer)
-    report = evaluation.write_evaluation(scores, manifest, out, split)
+    alignments = evaluation.write_evaluation(scores, manifest, out, split, name)
     if values.nbest:
         logger.info("The n-best lists are in %s", evaluation.write_nbest(results, manifest, out, split))
     if scores.truncated:
         first = next(row for row, (best, *_) in zip(manifest["id"], results, strict=True) if best.truncated)
         logger.warning(f"{first} {TRUNCATION}. So did {scores.truncated} of {scores.utterances} rows in all.")
-    logger.info(f"WER {scores.wer:.2%}, CER {scores.cer:.2%}. The alignments are in {report}")
+    logger.info(f"{scores.headline()}. The alignments are in {alignments}")
+    logger.info("Open %s in a browser to see and hear the errors.", report(out, page))
     seconds = round(time.monotonic() - started, 3)
     print(json.dumps(scores.summary() | {"truncated": scores.truncated, "seconds": seconds}))
     return 0

@@ -5,7 +5,7 @@ import math
 import os
 import unicodedata
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from typing import Literal, NamedTuple
@@ -17,6 +17,7 @@ from deep_speech.core.progress import progress_bar
 from deep_speech.corpora.manifest import Manifest, locate
 
 Kind = Literal["missing", "unreadable", "span", "repeated_id", "transcript", "length"]
+Measure = Callable[[str], float]  # the seconds in a file; raises InputError if it is unreadable
 
 FILES_PER_TASK = 64
 MAX_THREADS = 8
@@ -45,8 +46,13 @@ def audit(manifest: Manifest, decode: bool = False) -> tuple[Manifest, list[Prob
 
     Headers and ends are always checked. With `decode`, so is every sample, which takes longer.
     """
+    return audit_with(manifest, _decoded_seconds if decode else audio_seconds)
+
+
+def audit_with(manifest: Manifest, measure: Measure) -> tuple[Manifest, list[Problem]]:
+    """`audit`, for a caller that has more to learn from each file. Several threads call `measure`."""
     paths = manifest["path"].tolist()
-    recordings = _measure_all(list(dict.fromkeys(paths)), decode)
+    recordings = _measure_all(list(dict.fromkeys(paths)), measure)
     faults = list(_repeated_ids(manifest))
     durations = []
     spans = zip(paths, manifest["start"].tolist(), manifest["end"].tolist(), strict=True)
@@ -113,13 +119,13 @@ def _repeated_ids(manifest: Manifest) -> Iterator[tuple[int, str, Kind]]:
             first_use[row.id] = locate(row)
 
 
-def _measure_all(paths: list[str], decode: bool) -> dict[str, _Recording]:
+def _measure_all(paths: list[str], measure: Measure) -> dict[str, _Recording]:
     tasks = [paths[at : at + FILES_PER_TASK] for at in range(0, len(paths), FILES_PER_TASK)]
     pool = ThreadPoolExecutor(min(os.cpu_count() or 1, MAX_THREADS))
     recordings: list[_Recording] = []
     try:
         with progress_bar("Checking audio files", len(paths), in_bytes=False) as show:
-            for measured in pool.map(lambda task: [_measure(path, decode) for path in task], tasks):
+            for measured in pool.map(lambda task: [_measure(path, measure) for path in task], tasks):
                 recordings += measured
                 show(len(recordings))
         return dict(zip(paths, recordings, strict=True))
@@ -127,15 +133,18 @@ def _measure_all(paths: list[str], decode: bool) -> dict[str, _Recording]:
         pool.shutdown(cancel_futures=True)  # Ctrl-C must not wait for the rest
 
 
-def _measure(written: str, decode: bool) -> _Recording:
+def _decoded_seconds(path: str) -> float:
+    check_samples(path)
+    return audio_seconds(path)
+
+
+def _measure(written: str, measure: Measure) -> _Recording:
     # macOS decomposes the accents in file names, while editors compose those in a manifest.
     spellings = (written, unicodedata.normalize("NFC", written), unicodedata.normalize("NFD", written))
     path = next(filter(os.path.exists, spellings), None)
     if path is None:
         return _Recording(written, math.nan, (f"{written} does not exist.", "missing"))
     try:
-        if decode:
-            check_samples(path)
-        return _Recording(path, audio_seconds(path))
+        return _Recording(path, measure(path))
     except InputError as error:
         return _Recording(path, math.nan, (str(error), "unreadable"))
