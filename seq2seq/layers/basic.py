@@ -50,15 +50,15 @@ class LayerNorm(Module):
 
 def affine(inputs: tf.Tensor, kernel: tf.Tensor, bias: tf.Tensor | None) -> tf.Tensor:
     """One product of two matrices, whatever the rank of `inputs`."""
-    is_matrix = inputs.shape.rank == 2
-    rows = tf.matmul(inputs if is_matrix else tf.reshape(inputs, [-1, kernel.shape[0]]), kernel)
-    rows = rows if bias is None else tf.nn.bias_add(rows, bias)
-    if is_matrix:
-        return rows
-    growth = [0] * (inputs.shape.rank - 1) + [kernel.shape[1] - kernel.shape[0]]
-    outputs = tf.reshape(rows, tf.shape(inputs) + growth)
-    outputs.set_shape([*inputs.shape[:-1], kernel.shape[1]])
-    return outputs
+    if inputs.shape.rank == 2:
+        outputs = tf.matmul(inputs, kernel)
+    else:
+        rows = tf.matmul(tf.reshape(inputs, [-1, kernel.shape[0]]), kernel)
+        growth = [0] * (inputs.shape.rank - 1) + [kernel.shape[1] - kernel.shape[0]]
+        outputs = tf.reshape(rows, tf.shape(inputs) + growth)
+        outputs.set_shape([*inputs.shape[:-1], kernel.shape[1]])
+    # After the reshape, the bias stays out of oneDNN's fused product, which can be a third slower.
+    return outputs if bias is None else tf.nn.bias_add(outputs, bias)
 
 
 def leaky_relu(values: tf.Tensor) -> tf.Tensor:

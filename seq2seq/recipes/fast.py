@@ -21,6 +21,13 @@ SEQ2SEQ_FAST = replace(
         front_end_dropout=0,
         ctc_weight=0.5,
         label_smoothing=0.1,
+        # Small too, for whoever sets another encoder or decoder.
+        gating_size=384,
+        rnn_size=96,
+        dense_blocks=1,
+        embedding_size=32,
+        decoder_size=96,
+        location_reach=15,
     ),
     search=Search(beam_size=8, ctc_weight=0.5, lm_weight=0.3),
     validation=Validation(beam_size=1, lm_weight=0),
