@@ -6,14 +6,22 @@ from typing import TYPE_CHECKING, Any
 from deep_speech.core.errors import InputError
 
 if TYPE_CHECKING:
+    from deep_speech.inference.cutting import utterances
+    from deep_speech.inference.formats import render
     from deep_speech.inference.loading import load
     from deep_speech.scoring.rates import wer
     from deep_speech.training.running import fit
 
-__all__ = ["InputError", "fit", "load", "wer"]
+__all__ = ["InputError", "fit", "load", "render", "utterances", "wer"]
 
 # Imported on first use, so that `--help` and scoring never wait for what training needs.
-_HOMES = {"fit": "training.running", "load": "inference.loading", "wer": "scoring.rates"}
+_HOMES = {
+    "fit": "training.running",
+    "load": "inference.loading",
+    "render": "inference.formats",
+    "utterances": "inference.cutting",
+    "wer": "scoring.rates",
+}
 
 
 def __getattr__(name: str) -> Any:

@@ -14,6 +14,9 @@ class Part(NamedTuple):
     first: int  # its first sample in the recording
     samples: np.ndarray
 
+    def span(self, sample_rate: int) -> tuple[float, float]:
+        return round(self.first / sample_rate, 3), round((self.first + len(self.samples)) / sample_rate, 3)
+
 
 def stream_parts(
     blocks: Iterable[np.ndarray], sample_rate: int, longest_seconds: float | None = None
@@ -52,4 +55,5 @@ def filled(held: np.ndarray, blocks: Iterator[np.ndarray], count: int) -> np.nda
 def cut_at_pauses(
     samples: np.ndarray, sample_rate: int, longest_seconds: float | None = None
 ) -> list[np.ndarray]:
+    """The samples of `stream_parts`, for a recording that is in memory."""
     return [part.samples for part in stream_parts([samples], sample_rate, longest_seconds)]

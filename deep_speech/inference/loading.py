@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import logging
 import os
 from collections.abc import Mapping
 from dataclasses import replace
@@ -19,11 +20,15 @@ from deep_speech.inference.stored import StoredModel
 if TYPE_CHECKING:
     from deep_speech.inference.recognizer import Recognizer
 
+logger = logging.getLogger(__name__)
+
 LM_WEIGHT = "search.lm_weight"
+# The largest Whisper that an ordinary laptop holds and runs faster than real time. It knows 99 languages.
+DEFAULT_MODEL = "openai/whisper-small"
 
 
 def load(
-    model: str | os.PathLike,
+    model: str | os.PathLike | None = None,
     lm: str | os.PathLike | None = None,
     changes: Mapping[str, Any] | None = None,
     *,
@@ -40,8 +45,14 @@ def load(
     """
     if precision not in (precisions := get_args(Precision)):
         raise InputError(f"precision cannot be {precision!r}. {suggestion(str(precision), precisions)}")
+    model = default_model() if model is None else model
     choices = {"language": language, "base_model": base_model, "ssl_model": ssl_model}
     return start_recognizer(read_for_decoding(model, lm, changes, choices), model, precision)
+
+
+def default_model() -> str:
+    logger.info(f"Using {DEFAULT_MODEL} (1 GB, downloaded once). Choose another with --model.")
+    return DEFAULT_MODEL
 
 
 def read_for_decoding(

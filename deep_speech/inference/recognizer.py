@@ -2,36 +2,38 @@
 
 import logging
 import os
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from functools import cached_property
-from typing import Self, cast
+from typing import Any, Self, cast
 
 import numpy as np
 import tensorflow as tf
 
 from deep_speech.audio.features import extract
-from deep_speech.audio.pauses import cut_at_pauses
-from deep_speech.audio.reading import from_array, read_audio
+from deep_speech.audio.pauses import Part
+from deep_speech.audio.reading import from_array, stream_audio
 from deep_speech.audio.statistics import Statistics
-from deep_speech.core.model import LanguageModel, Model, Trainable
-from deep_speech.core.recipe import Batching, Recipe, Search
+from deep_speech.core.model import Hypothesis, LanguageModel, Model, Trainable
+from deep_speech.core.recipe import Recipe, Search
 from deep_speech.core.settings import changed
 from deep_speech.core.tensors import Arrays, assign_all
 from deep_speech.core.tokenizer import Tokenizer
+from deep_speech.inference.aligning import Alignment, check_text
+from deep_speech.inference.batches import checked
+from deep_speech.inference.hearing import Heard, Timer, can_time_words, heard_no_speech
+from deep_speech.inference.long_audio import align_stream, transcribe_streams
 from deep_speech.inference.precision import decoding_precision
 from deep_speech.inference.stored import StoredModel
-from deep_speech.inference.transcripts import TRUNCATION, Transcript, distinct, joined
+from deep_speech.inference.timed import Transcription, Word
+from deep_speech.inference.token_times import TokenTimes
+from deep_speech.inference.transcripts import TRUNCATION, Transcript, distinct
+from deep_speech.inference.word_times import timed_words
 from deep_speech.pipeline.padding import pad
-from deep_speech.pipeline.plan import BatchPlan
+from deep_speech.text.tokenizers import spellings
 
 logger = logging.getLogger(__name__)
 
-DEFAULT_BATCH_SIZE = 32
-BATCH_SECONDS = 200
-# A search's caches and CTC scores grow with audio times beam, so wider beams than this get smaller batches.
-FULL_BATCH_BEAM = 10
-# Audio is held this far ahead, so that it can be sorted into batches with little padding.
-WINDOW_SECONDS = 1800
+Audio = str | os.PathLike | np.ndarray
 
 
 class Recognizer:
@@ -72,28 +74,47 @@ class Recognizer:
         _assign(lm, stored.weights, f"the language model {stored.recipe.name}")
         return cast(LanguageModel, lm)
 
+    @property
+    def times_words(self) -> bool:
+        return can_time_words(self.model)
+
     def transcribe(
         self,
-        audio: str | os.PathLike | np.ndarray,
+        audio: Audio,
         sample_rate: int | None = None,
         beam_size: int | None = None,
+        *,
+        skip_silence: bool = True,
     ) -> str:
         """The text of a file, or of an array of samples at `sample_rate` (by default the model's)."""
-        if isinstance(audio, str | os.PathLike):
-            samples = read_audio(os.path.expanduser(audio), self.sample_rate)
-        else:
-            samples = from_array(audio, sample_rate or self.sample_rate, self.sample_rate)
-        return next(self.transcribe_each([samples], beam_size))
+        recordings = [self._blocks(audio, sample_rate)]
+        return next(self._transcriptions(recordings, beam_size, timed=False, skip_silence=skip_silence)).text
+
+    def transcribe_timed(
+        self,
+        audio: Audio,
+        sample_rate: int | None = None,
+        beam_size: int | None = None,
+        *,
+        skip_silence: bool = True,
+    ) -> Transcription:
+        """The same `text`, with `segments` and, where the model `times_words`, with `words`."""
+        recordings = [self._blocks(audio, sample_rate)]
+        return next(self._transcriptions(recordings, beam_size, timed=True, skip_silence=skip_silence))
 
     def transcribe_each(
         self, recordings: Iterable[np.ndarray], beam_size: int | None = None, batch_size: int | None = None
     ) -> Iterator[str]:
         """The text of each recording, in order. They are mono float32 samples at the model's rate."""
-        recipe = self.recipe if beam_size is None else changed(self.recipe, {"search.beam_size": beam_size})
-        for (best,) in self.decode_each(recordings, recipe.search, batch_size):
-            if best.truncated:
-                logger.warning(f"A recording {TRUNCATION}.")
-            yield best.text
+        streams = ([samples] for samples in recordings)
+        return (
+            each.text for each in self._transcriptions(streams, beam_size, timed=False, batch_size=batch_size)
+        )
+
+    def align(self, audio: Audio, text: str, sample_rate: int | None = None) -> Alignment:
+        """The times of the words of `text`, and where it does not match the audio."""
+        check_text(text, "The text")
+        return align_stream(self, lambda: self._blocks(audio, sample_rate), text)
 
     def decode_each(
         self,
@@ -105,24 +126,67 @@ class Recognizer:
     ) -> Iterator[list[Transcript]]:
         """For each recording from one to `nbest` different texts, the best first.
 
-        `on_batch` is told the seconds of audio in each batch, once it is decoded.
+        The model gets every sample, silence included. `on_batch` is told the seconds of audio in each
+        batch, once it is decoded.
         """
-        search = search or self.recipe.search
-        share = min(1, FULL_BATCH_BEAM / search.beam_size)
-        size = batch_size or max(1, int(share * DEFAULT_BATCH_SIZE))
-        batching = Batching(size=size, seconds=share * BATCH_SECONDS)
-        for window in self._windows(recordings):
-            parts = [part for recording in window for part in recording]
-            results: dict[int, list[Transcript]] = {}
-            durations = np.array([len(part) for part in parts]) / self.sample_rate
-            for rows in BatchPlan(durations, batching, seed=0).batches(epoch=0):
-                results.update(
-                    zip(rows, self._decode([parts[row] for row in rows], search, nbest), strict=True)
-                )
-                on_batch(durations[rows].sum())
-            in_order = (results[row] for row in range(len(parts)))
-            for recording in window:
-                yield joined([next(in_order) for _ in recording], nbest)
+        results = transcribe_streams(
+            self,
+            ([samples] for samples in recordings),
+            search or self.recipe.search,
+            timed=False,
+            skip_silence=False,
+            batch_size=batch_size,
+            nbest=nbest,
+            on_progress=on_batch,
+        )
+        return (checked(result).nbest for result in results)
+
+    def decode_features(
+        self, features: tf.Tensor, lengths: tf.Tensor, search: Search, nbest: int = 1
+    ) -> list[list[Transcript]]:
+        return [
+            self._transcripts(found, nbest) for found, _ in self._search(features, lengths, search, False)
+        ]
+
+    def hear(self, parts: Sequence[Part], search: Search, nbest: int, timed: bool) -> list[Heard]:
+        """Decodes one batch."""
+        results = self._search(*self.features(*pad([part.samples for part in parts])), search, timed)
+        return [
+            Heard(
+                part.span(self.sample_rate),
+                self._transcripts(found, nbest),
+                self._words(found[0].tokens, times, part),
+                heard_no_speech(found[0]),
+            )
+            for part, (found, times) in zip(parts, results, strict=True)
+        ]
+
+    def force(self, parts: Sequence[Part], tokens: Sequence[list[int]]) -> list[list[Word] | None]:
+        """For one batch, the words that the tokens spell, or None where they are too many for it."""
+        features, lengths = self.features(*pad([part.samples for part in parts]))
+        results: list[list[Word] | None] = [None] * len(parts)
+        why_not = self.recipe.model.why_untrainable
+        if rows := [
+            row for row, size in enumerate(lengths.numpy()) if size and not why_not(size, tokens[row])
+        ]:
+            batch = tf.gather(features, rows), tf.gather(lengths, rows), [tokens[row] for row in rows]
+            for row, times in zip(rows, self._timer.force(*batch), strict=True):
+                results[row] = self._words(tokens[row], times, parts[row])
+        return results
+
+    def _blocks(self, audio: Audio, sample_rate: int | None) -> Iterable[np.ndarray]:
+        if isinstance(audio, str | os.PathLike):
+            return stream_audio(os.path.expanduser(audio), self.sample_rate)
+        return [from_array(audio, sample_rate or self.sample_rate, self.sample_rate)]
+
+    def _transcriptions(
+        self, recordings: Iterable[Iterable[np.ndarray]], beam_size: int | None, **options: Any
+    ) -> Iterator[Transcription]:
+        recipe = self.recipe if beam_size is None else changed(self.recipe, {"search.beam_size": beam_size})
+        for outcome in transcribe_streams(self, recordings, recipe.search, **options):
+            if (result := checked(outcome)).truncated:
+                logger.warning(f"A recording {TRUNCATION}.")
+            yield result
 
     def _features(self, audio: tf.Tensor, counts: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor]:
         """Features [B, T, F], and lengths [B] that are zero where there is nothing to recognise."""
@@ -131,35 +195,39 @@ class Recognizer:
         # Centred windows make frames of any scrap, in which a decoder would hear words.
         return features, tf.where(counts >= config.window + config.stride, lengths, 0)
 
-    def _decode(self, parts: list[np.ndarray], search: Search, nbest: int) -> list[list[Transcript]]:
-        features, lengths = self.features(*pad(parts))
-        return self.decode_features(features, lengths, search, nbest)
-
-    def decode_features(
-        self, features: tf.Tensor, lengths: tf.Tensor, search: Search, nbest: int = 1
-    ) -> list[list[Transcript]]:
-        results = [[Transcript("")] for _ in range(len(lengths))]
-        if (heard := np.flatnonzero(lengths)).size:
+    def _search(
+        self, features: tf.Tensor, lengths: tf.Tensor, search: Search, timed: bool
+    ) -> list[tuple[list[Hypothesis], TokenTimes | None]]:
+        results: list[tuple[list[Hypothesis], TokenTimes | None]] = [([Hypothesis([])], None)] * len(lengths)
+        if (rows := np.flatnonzero(lengths)).size:
             lm = self.lm if search.lm_weight else None
-            found = self.model.hypotheses(tf.gather(features, heard), tf.gather(lengths, heard), search, lm)
-            for row, hypotheses in zip(heard, found, strict=True):
-                transcripts = (
-                    Transcript(" ".join(self.tokenizer.decode(tokens).split()), score, truncated)
-                    for tokens, score, truncated, *_ in hypotheses
-                )
-                results[row] = distinct(transcripts, nbest)
+            batch = tf.gather(features, rows), tf.gather(lengths, rows), search, lm
+            found, times = (
+                self._timer.search(*batch) if timed else (self.model.hypotheses(*batch), [None] * rows.size)
+            )
+            for row, result in zip(rows, zip(found, times, strict=True), strict=True):
+                results[row] = result
         return results
 
-    def _windows(self, recordings: Iterable[np.ndarray]) -> Iterator[list[list[np.ndarray]]]:
-        window, samples = [], 0
-        for recording in recordings:
-            window.append(cut_at_pauses(recording, self.sample_rate, self.recipe.model.longest_seconds))
-            samples += len(recording)
-            if samples >= WINDOW_SECONDS * self.sample_rate:
-                yield window
-                window, samples = [], 0
-        if window:
-            yield window
+    def _transcripts(self, hypotheses: list[Hypothesis], nbest: int) -> list[Transcript]:
+        transcripts = (
+            Transcript(" ".join(self.tokenizer.decode(tokens).split()), score, truncated)
+            for tokens, score, truncated, *_ in hypotheses
+        )
+        return distinct(transcripts, nbest)
+
+    def _words(self, tokens: list[int], times: TokenTimes | None, part: Part) -> list[Word] | None:
+        if times is None:
+            return None
+        return timed_words([self._spellings[token] for token in tokens], times, part, self.sample_rate)
+
+    @cached_property
+    def _timer(self) -> Timer:
+        return Timer(self.model, self.tokenizer, self.recipe.model.ctc_only)
+
+    @cached_property
+    def _spellings(self) -> list[bytes]:
+        return spellings(self.tokenizer)
 
 
 def _assign(model: Trainable, weights: Arrays, source: str) -> None:

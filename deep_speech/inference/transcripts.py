@@ -4,6 +4,8 @@ from collections.abc import Iterable, Sequence
 from itertools import product
 from typing import NamedTuple
 
+from deep_speech.text.words import needs_space
+
 TRUNCATION = "reached the search's length limit before its end, so words may be missing or repeated"
 
 
@@ -32,5 +34,5 @@ def joined(parts: Sequence[list[Transcript]], count: int) -> list[Transcript]:
 
 def _followed_by(first: Transcript, second: Transcript) -> Transcript:
     scores = [score for score in (first.score, second.score) if score is not None]
-    text = f"{first.text} {second.text}".strip()
+    text = first.text + " " * needs_space(first.text, second.text) + second.text
     return Transcript(text, sum(scores) if scores else None, first.truncated or second.truncated)

@@ -90,9 +90,7 @@ def test_bad_and_empty_files_do_not_cost_the_others_their_text(command, demo_mod
     status, output, errors = command("transcribe", f"--model={demo_model}", "--format=json", *names)
     texts = {CLIPS[1]: recognizer.transcribe(CLIPS[1]), "none.wav": "", "20ms.wav": "", "silent.wav": ""}
     texts[CLIPS[0]] = recognizer.transcribe(CLIPS[0])
-    assert list(map(json.loads, output.splitlines())) == [
-        {"file": name, "text": text} for name, text in texts.items()
-    ]
+    assert [(each["file"], each["text"]) for each in map(json.loads, output.splitlines())] == [*texts.items()]
     assert status == 2
     assert [name in errors for name in ("text.wav", "gone.wav")] == [True, True]
 

@@ -102,7 +102,7 @@ def test_silence_and_scraps_give_no_text_beside_speech(folders, scripted):
 
 
 def test_batches_shrink_with_the_beam(folders, scripted):
-    recognizer, recordings = deep_speech.load(folders[0]), [np.ones(160_000, np.float32)] * 6
+    recognizer, recordings = deep_speech.load(folders[0]), [np.resize(read_audio(CLIP, 16000), 160_000)] * 6
     for beam_size in (10, 66, 2048):
         assert len(list(recognizer.transcribe_each(recordings, beam_size, batch_size=100))) == 6
     assert [shape[0] for shape in scripted] == [6, 3, 3, *[1] * 6]
@@ -115,7 +115,9 @@ def test_the_verbs_give_distinct_texts_and_flag_truncation(command, folders, scr
         {"text": "go left", "score": -3, "truncated": False},
     ]
     _, output, errors = command("transcribe", *flags, "--format=json", CLIP)
-    assert last_json(output) == {"file": CLIP, "text": "please", "truncated": True, "nbest": nbest}
+    result = last_json(output)
+    assert result.items() >= {"file": CLIP, "text": "please", "truncated": True, "nbest": nbest}.items()
+    assert [word["word"] for word in result["words"]] == ["please"]
     assert "length limit" in errors
 
     manifest = write_rows(Path("dev.tsv"), [(CLIP, "Uh please <COMMA> please")])

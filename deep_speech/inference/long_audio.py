@@ -1,0 +1,123 @@
+"""Transcribing and aligning recordings of any length. Each is a stream of blocks at the model's rate."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from typing import TYPE_CHECKING, NamedTuple
+
+import numpy as np
+
+from deep_speech.audio.activity import speech_spans
+from deep_speech.audio.pauses import LONGEST_PART_SECONDS, Part, filled, stream_parts
+from deep_speech.core.errors import InputError
+from deep_speech.core.recipe import Search
+from deep_speech.inference.aligning import Aligner, Alignment, Request
+from deep_speech.inference.batches import batching_for, checked, run_in_batches
+from deep_speech.inference.hearing import CANNOT_TIME_WORDS, Heard
+from deep_speech.inference.timed import Segment, Transcription, Word, sentences, spread
+from deep_speech.inference.transcripts import Transcript, joined
+from deep_speech.text.words import needs_space, split_words
+
+if TYPE_CHECKING:
+    from deep_speech.inference.recognizer import Recognizer
+
+Progress = Callable[[float], None]  # is told the seconds of audio that were just dealt with
+
+
+class _Excerpt(NamedTuple):
+    samples: np.ndarray
+    first: int
+    tokens: list[int]
+
+
+def transcribe_streams(
+    recognizer: Recognizer,
+    recordings: Iterable[Iterable[np.ndarray]],
+    search: Search,
+    *,
+    timed: bool,
+    skip_silence: bool = True,
+    batch_size: int | None = None,
+    nbest: int = 1,
+    on_progress: Progress = lambda seconds: None,
+) -> Iterator[Transcription | InputError]:
+    """A result for each recording, in order, or the error that reading it ended with."""
+    rate, timed = recognizer.sample_rate, timed and recognizer.times_words
+
+    def parts(blocks: Iterable[np.ndarray]) -> Iterator[Part]:
+        for first, samples in stream_parts(blocks, rate, recognizer.recipe.model.longest_seconds):
+            spans = speech_spans(samples, rate) if skip_silence else [(0, len(samples))]
+            on_progress((len(samples) - sum(end - start for start, end in spans)) / rate)
+            for start, end in spans:
+                yield Part(
+                    first + start, samples if end - start == len(samples) else samples[start:end].copy()
+                )
+
+    def run(batch: list[Part]) -> list[Heard]:
+        found = recognizer.hear(batch, search, nbest, timed)
+        return [heard.silenced() if skip_silence and heard.no_speech else heard for heard in found]
+
+    batching = batching_for(search.beam_size, batch_size)
+    for outcome in run_in_batches(map(parts, recordings), run, batching, rate, on_progress):
+        yield outcome if isinstance(outcome, InputError) else _assembled(outcome, nbest, timed)
+
+
+def align_stream(
+    recognizer: Recognizer,
+    read: Callable[[], Iterable[np.ndarray]],
+    text: str,
+    batch_size: int | None = None,
+    on_progress: Progress = lambda seconds: None,
+) -> Alignment:
+    """`read` is called twice. Progress adds up to twice the recording's length."""
+    if not recognizer.times_words:
+        raise InputError(f"{CANNOT_TIME_WORDS}. Align with another.")
+    rate, search, sizes = recognizer.sample_rate, recognizer.recipe.search, [0]
+
+    def measured() -> Iterator[np.ndarray]:
+        for block in read():
+            sizes[0] += len(block)
+            yield block
+
+    (outcome,) = transcribe_streams(
+        recognizer, [measured()], search, timed=True, batch_size=batch_size, on_progress=on_progress
+    )
+    heard, seconds = checked(outcome).words or [], sizes[0] / rate
+    longest = min(recognizer.recipe.model.longest_seconds or np.inf, LONGEST_PART_SECONDS)
+    aligner = Aligner(text, heard, seconds, recognizer.tokenizer, longest)
+    requests = list(aligner.requests.values())
+    on_progress(seconds - sum(request.end - request.start for request in requests))
+
+    def run(batch: list[_Excerpt]) -> list[list[Word] | None]:
+        parts = [Part(excerpt.first, excerpt.samples) for excerpt in batch]
+        return recognizer.force(parts, [excerpt.tokens for excerpt in batch])
+
+    excerpts = _excerpts(iter(read()), requests, rate)
+    (forced,) = run_in_batches([excerpts], run, batching_for(1, batch_size), rate, on_progress)
+    return aligner.finish(dict(zip(aligner.requests, checked(forced), strict=True)))
+
+
+def _excerpts(blocks: Iterator[np.ndarray], requests: Sequence[Request], rate: int) -> Iterator[_Excerpt]:
+    """The requests are in order. Reading on, rather than seeking, keeps the first pass's clock."""
+    position, held = 0, np.zeros(0, np.float32)
+    for start, end, tokens in requests:
+        first, last = round(start * rate), round(end * rate)
+        while position + len(held) < first and (block := next(blocks, None)) is not None:
+            position, held = position + len(held), block
+        position, held = first, filled(held[first - position :], blocks, last - first)
+        yield _Excerpt(held[: last - first].copy(), first, tokens)
+
+
+def _assembled(parts: list[Heard], nbest: int, timed: bool) -> Transcription:
+    texts = joined([part.transcripts for part in parts] or [[Transcript("")]], nbest)
+    segments = [Segment(text, *part.span) for part in parts if (text := part.transcripts[0].text)]
+    if not timed:
+        return Transcription(texts, segments, None)
+    words: list[Word] = []
+    for part in parts:
+        # A joint search may give more tokens than its CTC head has frames for.
+        own = part.words or spread(split_words(part.transcripts[0].text), *part.span)
+        if words and own:
+            own[0] = own[0]._replace(spaced=needs_space(words[-1].word, own[0].word))
+        words += own
+    return Transcription(texts, sentences(words), words)
