@@ -98,6 +98,8 @@ class TrainingData:
         options.autotune.enabled = (
             False  # nothing is left to tune, and its thread can delay the end by a minute
         )
+        if self._cache is not None:  # one that computes as it reads needs TensorFlow's own threads free
+            options.threading.private_threadpool_size = ahead
         stream = iter(dataset.with_options(options))
         for _, pieces in self._planned(first_step):
             rows = np.concatenate(pieces)

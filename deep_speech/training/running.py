@@ -97,10 +97,7 @@ def train(recipe: Recipe, started: float, listeners: Sequence[Listener] = ()) ->
             from deep_speech.training.recognition import Recognition
 
             learn_settings(recipe, corpus, folder)
-            learned, data = with_learned_settings(recipe, folder), corpus
-            if cache is None:  # the model may have chosen to keep its features in memory
-                data = corpus.with_cache(feature_cache(learned), recipe.features.sample_rate)
-            return Recognition(learned, data, start, noise, devices, folder)
+            return Recognition(with_learned_settings(recipe, folder), corpus, start, noise, devices, folder)
 
         result = run_task(recipe, make_task, folder, started, listeners)
         if result.signal_number:

@@ -15,7 +15,7 @@ from deep_speech.corpora.manifest import Manifest
 from deep_speech.inference.evaluation import evaluate, score_results
 from deep_speech.inference.recognizer import Recognizer
 from deep_speech.inference.stored import StoredModel
-from deep_speech.inference.transcripts import Transcript
+from deep_speech.inference.transcripts import Transcript, joined
 from deep_speech.pipeline.padding import pad
 from deep_speech.pipeline.plan import BatchPlan
 from deep_speech.pipeline.utterances import AudioSpans
@@ -44,8 +44,10 @@ class Validator:
                 return evaluate(recognizer, self._dev, on_progress=on_progress)
             results: dict[int, list[Transcript]] = {}
             for batch, features, lengths in self._batches(recognizer, self._dev, on_progress):
-                found = recognizer.decode_features(features, lengths, recognizer.recipe.search)
-                results |= dict(zip(batch, found, strict=True))
+                seconds = self._dev["duration"].iloc[batch].to_numpy()
+                results |= dict(
+                    zip(batch, _decode_in_parts(recognizer, features, lengths, seconds), strict=True)
+                )
             return score_results(recognizer, self._dev, [results[row] for row in sorted(results)], None)
 
     def accuracy(self, stored: StoredModel, on_progress: OnProgress) -> float | None:
@@ -105,6 +107,18 @@ class Validator:
             finally:
                 if own:
                     self._recognizer.set_weights(own, "training")
+
+
+def _decode_in_parts(
+    recognizer: Recognizer, features: tf.Tensor, lengths: tf.Tensor, seconds: np.ndarray
+) -> list[list[Transcript]]:
+    """Cached features show no pauses, so those that are too long for the model are cut evenly."""
+    counts = np.maximum(np.ceil(seconds / (recognizer.recipe.model.longest_seconds or np.inf)), 1).astype(int)
+    rows = zip(features.numpy(), lengths.numpy(), counts, strict=True)
+    parts = [part for frames, length, count in rows for part in np.array_split(frames[:length], count)]
+    features, lengths = map(tf.constant, pad(parts))
+    found = iter(recognizer.decode_features(features, lengths, recognizer.recipe.search))
+    return [joined([next(found) for _ in range(count)], 1) for count in counts]
 
 
 def _spellable(text: str, tokenizer: Tokenizer) -> str:

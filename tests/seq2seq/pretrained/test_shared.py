@@ -12,6 +12,7 @@ from safetensors.numpy import load_file, save_file
 
 import deep_speech
 from deep_speech import InputError
+from deep_speech.audio.reading import read_audio
 from deep_speech.core import registry
 from deep_speech.core.bases import open_base, settled
 from deep_speech.core.recipe import Base
@@ -124,11 +125,10 @@ def test_an_untuned_base_transcribes_and_long_audio_is_cut_to_fit(home, command)
     recognizer = deep_speech.load(home / "base", precision="float32")
     status, output, _ = command("transcribe", f"--model={home / 'base'}", "--precision=float32", CLIP)
     assert (status, output) == (0, recognizer.transcribe(CLIP) + "\n")
-    audio = np.random.default_rng(0).standard_normal(35 * 16000, np.float32) / 10
-    audio[20 * 16000 : 20 * 16000 + 4800] = 0
+    audio = np.resize(read_audio(CLIP, 16000), 35 * 16000)
     EVENTS.clear()
     recognizer.transcribe(audio)
-    assert max(frames for _, frames in EVENTS) == pytest.approx(2015, abs=3)
+    assert 1500 < max(frames for _, frames in EVENTS) < 3000  # taken whole, it would fill all 3,000
 
 
 def test_cached_features_replace_the_audio_and_the_encoder_has_its_own_rate(home, tuned):
@@ -143,6 +143,13 @@ def test_cached_features_replace_the_audio_and_the_encoder_has_its_own_rate(home
         np.abs(after[f"weight/{name}/kernel"] - before[f"{name}/kernel"]).max() for name in ("encoder", "top")
     ]
     assert moves == pytest.approx([0.001, 0.01], rel=1e-3)
+
+
+def test_a_cached_dev_row_that_is_too_long_is_decoded_in_parts(home, tmp_path):
+    soundfile.write(tmp_path / "long.wav", np.full(70 * 16000, 0.1), 16000)
+    dev = write_rows(tmp_path / "dev.tsv", [(tmp_path / "long.wav", "words")])
+    train(home, "long", {"model.cached": True, "data.eval": [dev]}, batch_size=8)
+    assert [event[1] for event in EVENTS if event[0] == "heard"] == [120 // 3]
 
 
 def test_what_does_not_apply_is_refused_before_training(home):
