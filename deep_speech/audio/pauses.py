@@ -1,13 +1,17 @@
 """Cutting long audio into parts that a model trained on utterances can take."""
 
 from collections.abc import Iterable, Iterator
+from itertools import pairwise
 from typing import NamedTuple
 
 import numpy as np
 
+from deep_speech.audio.activity import LEVEL_SECONDS, sounding
+
 LONGEST_WHOLE_SECONDS = 40
 LONGEST_PART_SECONDS = 30
 PAUSE_SECONDS = 0.3
+LEAST_SOUND_SECONDS = 0.6  # in a phrase, so that a breath is not one
 
 
 class Part(NamedTuple):
@@ -19,11 +23,15 @@ class Part(NamedTuple):
 
 
 def stream_parts(
-    blocks: Iterable[np.ndarray], sample_rate: int, longest_seconds: float | None = None
+    blocks: Iterable[np.ndarray],
+    sample_rate: int,
+    longest_seconds: float | None = None,
+    by_phrase: bool = False,
 ) -> Iterator[Part]:
     """At least one part, and every sample once. `longest_seconds` is the most that the model takes.
 
     Each cut is made in the middle of the quietest stretch in the second half of the longest part.
+    `by_phrase` cuts a recording that is too long to stay whole at all its clear pauses too.
     The cuts do not depend on how the recording is divided into blocks.
     """
     whole = round(min(longest_seconds or np.inf, LONGEST_WHOLE_SECONDS) * sample_rate)
@@ -34,12 +42,15 @@ def stream_parts(
     while True:
         held = filled(held, blocks, whole + shortest_rest)
         if len(held) <= whole:
-            yield Part(first, held)
+            yield from (
+                _phrases(Part(first, held), sample_rate) if by_phrase and first else [Part(first, held)]
+            )
             return
         earliest, latest = longest // 2, min(longest, len(held) - shortest_rest)
         energy = np.cumsum(np.square(held[earliest:latest], dtype=np.float64))
         cut = earliest + int(np.argmin(energy[pause:] - energy[:-pause])) + pause // 2
-        yield Part(first, held[:cut].copy())  # a view would keep the whole block alive
+        part = Part(first, held[:cut].copy())  # a view would keep the whole block alive
+        yield from _phrases(part, sample_rate) if by_phrase else [part]
         first, held = first + cut, held[cut:]
 
 
@@ -57,3 +68,14 @@ def cut_at_pauses(
 ) -> list[np.ndarray]:
     """The samples of `stream_parts`, for a recording that is in memory."""
     return [part.samples for part in stream_parts([samples], sample_rate, longest_seconds)]
+
+
+def _phrases(part: Part, sample_rate: int) -> list[Part]:
+    heard = np.flatnonzero(sounding(part.samples, sample_rate))
+    hop, least = round(LEVEL_SECONDS * sample_rate), LEAST_SOUND_SECONDS / LEVEL_SECONDS
+    cuts, passed = [0], 0
+    for after in np.flatnonzero(np.diff(heard) > PAUSE_SECONDS / LEVEL_SECONDS) + 1:
+        if min(after - passed, len(heard) - after) >= least:
+            cuts.append(int(heard[after - 1] + 1 + heard[after]) * hop // 2)
+            passed = after
+    return [Part(part.first + a, part.samples[a:b]) for a, b in pairwise([*cuts, len(part.samples)])]

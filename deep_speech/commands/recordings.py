@@ -126,7 +126,7 @@ class Job:
         text = render(result, self.format, name, nbest)
         if self._out:
             # A name that is not UTF-8 cannot stand in a UTF-8 file.
-            write_text(self._target(recording), os.fsencode(text).decode(errors="replace"))
+            write_text(self._target(recording), text.encode(errors="replace").decode())
             return
         if self.format == "txt" and not self._is_one_file:
             text = f"{recording.path}\t{text}"

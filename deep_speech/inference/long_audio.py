@@ -43,9 +43,11 @@ def transcribe_streams(
 ) -> Iterator[Transcription | InputError]:
     """A result for each recording, in order, or the error that reading it ended with."""
     rate, timed = recognizer.sample_rate, timed and recognizer.times_words
+    config = recognizer.recipe.model
 
     def parts(blocks: Iterable[np.ndarray]) -> Iterator[Part]:
-        for first, samples in stream_parts(blocks, rate, recognizer.recipe.model.longest_seconds):
+        # A model that knows only its own corpus may never have heard one sentence follow another.
+        for first, samples in stream_parts(blocks, rate, config.longest_seconds, by_phrase=not config.bases):
             spans = speech_spans(samples, rate) if skip_silence else [(0, len(samples))]
             on_progress((len(samples) - sum(end - start for start, end in spans)) / rate)
             for start, end in spans:

@@ -25,11 +25,12 @@ def distinct(transcripts: Iterable[Transcript], count: int) -> list[Transcript]:
 
 def joined(parts: Sequence[list[Transcript]], count: int) -> list[Transcript]:
     """The best ways to take one transcript from each part of a recording, by the sum of their scores."""
-    best, *others = parts
-    for part in others:
-        pairs = [_followed_by(first, second) for first, second in product(best, part)]
-        best = distinct(sorted(pairs, key=lambda transcript: -(transcript.score or 0)), count)
-    return best
+    if len(parts) == 1:
+        return parts[0]
+    middle = len(parts) // 2  # by halves, or the text so far would be copied once for every part
+    halves = joined(parts[:middle], count), joined(parts[middle:], count)
+    pairs = [_followed_by(first, second) for first, second in product(*halves)]
+    return distinct(sorted(pairs, key=lambda transcript: -(transcript.score or 0)), count)
 
 
 def _followed_by(first: Transcript, second: Transcript) -> Transcript:

@@ -36,6 +36,15 @@ def test_long_audio_is_cut_inside_its_pauses_whatever_its_blocks(seed, longest):
     assert [part.first for part in stream_parts(blocks, 1000, longest)] == [part.first for part in parts]
 
 
+@pytest.mark.parametrize(("count", "expected"), [(10, 1), (40, 40)])
+def test_only_long_audio_is_cut_into_phrases_and_a_breath_is_none(count, expected):
+    phrase = [np.zeros(200), noise(1500), np.zeros(100), noise(500), np.zeros(200)]
+    audio = np.concatenate([np.zeros(100), noise(200), np.zeros(200), *phrase * count])
+    parts = list(stream_parts([audio], 1000, by_phrase=True))
+    np.testing.assert_array_equal(np.concatenate([part.samples for part in parts]), audio)
+    assert [(part.first - 500 + 100) % 2500 < 200 for part in parts[1:]] == [True] * (expected - 1)
+
+
 def test_a_streamed_file_is_resampled_as_if_whole(tmp_path):
     stereo = 0.1 * noise(2 * 2_200_000).reshape(-1, 2)
     soundfile.write(tmp_path / "long.wav", stereo, 44100, "FLOAT")

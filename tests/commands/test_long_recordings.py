@@ -20,6 +20,7 @@ from deep_speech.core.model import Hypothesis
 from deep_speech.corpora.manifest import read_manifests
 from deep_speech.inference import batches, hearing, loading
 from deep_speech.inference.long_audio import transcribe_streams
+from deep_speech.inference.transcripts import Transcript
 from deep_speech.scoring.rates import score_texts
 from tests.support import demo_rows
 
@@ -128,7 +129,7 @@ def test_only_a_window_of_audio_is_held(loaded, monkeypatch):
         alive.extend(weakref.ref(part.samples) for part in parts)
         held.append(read[0] - sum(sizes) + sum(len(kept) for each in alive if (kept := each()) is not None))
         sizes.extend(len(part.samples) for part in parts)
-        return [hearing.Heard(part.span(RATE), loaded._transcripts([Hypothesis([0])], 1)) for part in parts]
+        return [hearing.Heard(part.span(RATE), [Transcript("go")]) for part in parts]
 
     def blocks():
         for _ in range(200):
