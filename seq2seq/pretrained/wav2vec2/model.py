@@ -92,9 +92,15 @@ class Wav2Vec2Ctc(PretrainedModel):
     ) -> list[list[Hypothesis]]:
         return ctc_hypotheses(*self.log_probabilities(features, lengths), self.classes, search, lm)
 
-    def portable_tokens(self, features: tf.Tensor, lengths: tf.Tensor) -> tf.RaggedTensor:
+    def portable_log_probabilities(
+        self, features: tf.Tensor, lengths: tf.Tensor
+    ) -> tuple[tf.Tensor, tf.Tensor]:
         logits, lengths = self(features, lengths, Noise(), portable=True)
-        path, blank = tf.argmax(logits, 2, tf.int32), self.classes.blank
+        return tf.nn.log_softmax(logits), lengths
+
+    def portable_tokens(self, features: tf.Tensor, lengths: tf.Tensor) -> tf.RaggedTensor:
+        scores, lengths = self.portable_log_probabilities(features, lengths)
+        path, blank = tf.argmax(scores, 2, tf.int32), self.classes.blank
         before = tf.pad(path, [[0, 0], [1, 0]], constant_values=blank)[:, :-1]
         is_token = (path != blank) & (path != before) & tf.sequence_mask(lengths, tf.shape(path)[1])
         counts = tf.reduce_sum(tf.cast(is_token, tf.int32), 1)
