@@ -21,19 +21,25 @@ def define_model_flag(values: flags.FlagValues) -> None:
     flags.DEFINE_string("ssl_model", None, "The same for a SpeechLLM's encoder.", flag_values=values)
 
 
-def define_decoding_flags(values: flags.FlagValues) -> None:
-    text = "The beam width; 1 is greedy. By default the model's own."
+def define_decoding_flags(values: flags.FlagValues, nbest: bool = True) -> None:
+    text = "The beam width; 1 is greedy. By default the model's own, or wider for --lm and --hotwords."
     flags.DEFINE_integer(
         "beam_size", None, text, lower_bound=1, upper_bound=MAX_BEAM_SIZE, flag_values=values
     )
     text = "The most utterances to run at once. It does not change the text."
     flags.DEFINE_integer("batch_size", None, text, lower_bound=1, flag_values=values)
-    text = "A language model in place of the model's own: our folder, or a SpeechBrain folder or hub name."
+    text = (
+        "A language model in place of the model's own: an ARPA file (also .gz), a folder from train_lm, "
+        "or a SpeechBrain folder or hub name."
+    )
     flags.DEFINE_string("lm", None, text, flag_values=values)
+    text = "Names, words or phrases to listen for, joined with commas, or a file with one on each line."
+    flags.DEFINE_string("hotwords", None, text, flag_values=values)
     text = "search.key=value changes the model's search, such as search.lm_weight=0.5. It may be repeated."
     flags.DEFINE_multi_string("set", [], text, flag_values=values)
-    text = "Also give up to this many different texts for each recording, with their scores."
-    flags.DEFINE_integer("nbest", None, text, lower_bound=1, flag_values=values)
+    if nbest:
+        text = "Also give up to this many different texts for each recording, with their scores."
+        flags.DEFINE_integer("nbest", None, text, lower_bound=1, flag_values=values)
     text = (
         "The spoken language, such as de, for Whisper. By default the one it was tuned on, or else detected."
     )
@@ -50,10 +56,9 @@ def read_model(values: flags.FlagValues) -> StoredModel:
 
     changes = {"search.beam_size": values.beam_size} if values.beam_size else {}
     changes |= dict(map(parse_change, values.set))
-    stored = read_for_decoding(
-        values.model, values.lm, changes, {flag: values[flag].value for flag in MODEL_FLAGS}
-    )
-    if (values.nbest or 1) > (beam_size := stored.recipe.search.beam_size):
+    choices = {flag: values[flag].value for flag in MODEL_FLAGS}
+    stored = read_for_decoding(values.model, values.lm, changes, choices, values.hotwords)
+    if "nbest" in values and (values.nbest or 1) > (beam_size := stored.recipe.search.beam_size):
         raise InputError(
             f"A beam of {beam_size} cannot give --nbest={values.nbest} texts. Add --beam_size={values.nbest}."
         )

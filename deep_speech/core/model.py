@@ -74,6 +74,14 @@ class LanguageModel(Trainable, Protocol):
 
     def scorer(self) -> Scorer: ...
 
+    def search_ctc(
+        self, log_probs: np.ndarray, lengths: np.ndarray, search: Search
+    ) -> list[list[Hypothesis]]:
+        """Decodes a CTC model's [B, T, V] with this LM, since the search that can run it comes with it."""
+
+    def portable_ctc_tokens(self, log_probs: tf.Tensor, lengths: tf.Tensor, search: Search) -> tf.RaggedTensor:
+        """The tokens [B, (U)] of its best hypotheses, from graph operations."""
+
 
 class Model(Trainable, Protocol):
     """A recogniser."""
@@ -81,10 +89,28 @@ class Model(Trainable, Protocol):
     def hypotheses(
         self, features: tf.Tensor, lengths: tf.Tensor, search: Search, lm: LanguageModel | None = None
     ) -> list[list[Hypothesis]]:
-        """For each utterance at least one hypothesis, the best first."""
+        """For each utterance at least one hypothesis, the best first.
 
-    def portable_tokens(self, features: tf.Tensor, lengths: tf.Tensor) -> tf.RaggedTensor:
-        """Greedy tokens [B, (U)], from graph operations that every device has."""
+        `lm` may be an n-gram model too, which `ctc_hypotheses` and the attention models' search both take.
+        """
+
+
+class PortableSearch(Protocol):
+    """What an export needs of a recogniser with a decoder: graph operations that every device has."""
+
+    def portable_tokens(
+        self, features: tf.Tensor, lengths: tf.Tensor, search: Search, lm: LanguageModel | None
+    ) -> tf.RaggedTensor:
+        """The tokens [B, (U)] of the best `hypotheses`, for a search that scores no words."""
+
+
+class PortableCtc(Protocol):
+    """The same for a recogniser that is `ctc_only`."""
+
+    def portable_log_probabilities(
+        self, features: tf.Tensor, lengths: tf.Tensor
+    ) -> tuple[tf.Tensor, tf.Tensor]:
+        """Float32 [B, T', V], and each utterance's number of frames [B]."""
 
 
 @runtime_checkable

@@ -46,6 +46,10 @@ class Ds2Config(ModelConfig):
     residual: bool = False  # see network.py
     blank_bias: float = 0  # the blank's first bias: starting near the all-blank output shortens that plateau
 
+    @property
+    def ctc_only(self) -> bool:
+        return True
+
     def build(self, feature_size: int, classes: Classes, precision: str, seed: int | None) -> Model:
         from deep_speech.ds2.model import DeepSpeech2
 

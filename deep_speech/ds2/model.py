@@ -14,7 +14,7 @@ from deep_speech.ds2.network import Network
 
 
 class DeepSpeech2:
-    """Implements `core.model.Model` and `ctc.decoding.CtcModel`."""
+    """Implements `core.model.Model`, `PortableCtc` and `ctc.decoding.CtcModel`."""
 
     def __init__(
         self, config: Ds2Config, feature_size: int, classes: Classes, precision: str, seed: int | None
@@ -34,7 +34,9 @@ class DeepSpeech2:
         self.hidden_matrices = self.network.hidden_matrices
         self._on_gpu = "GPU" in self.weights[0].value.device
         signature = [tf.TensorSpec([None, None, feature_size]), tf.TensorSpec([None], tf.int32)]
-        self.log_probabilities = tf.function(self._log_probabilities, signature, autograph=False)
+        self.log_probabilities = tf.function(
+            lambda *inputs: self._log_probabilities(*inputs, use_stock=self._on_gpu), signature, autograph=False
+        )
 
     def loss(self, batch: Batch, context: StepContext) -> Loss:
         logits, lengths = self.network(
@@ -47,12 +49,14 @@ class DeepSpeech2:
     ) -> list[list[Hypothesis]]:
         return ctc_hypotheses(*self.log_probabilities(features, lengths), self.classes, search, lm)
 
-    def portable_tokens(self, features: tf.Tensor, lengths: tf.Tensor) -> tf.RaggedTensor:
-        logits, lengths = self.network(features, lengths)
-        (tokens,), _ = tf.nn.ctc_greedy_decoder(logits, lengths)
-        return tf.RaggedTensor.from_sparse(tokens)
+    def portable_log_probabilities(
+        self, features: tf.Tensor, lengths: tf.Tensor
+    ) -> tuple[tf.Tensor, tf.Tensor]:
+        return self._log_probabilities(features, lengths, use_stock=False)
 
-    def _log_probabilities(self, features: tf.Tensor, lengths: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor]:
+    def _log_probabilities(
+        self, features: tf.Tensor, lengths: tf.Tensor, use_stock: bool
+    ) -> tuple[tf.Tensor, tf.Tensor]:
         """[B, T', V] and lengths [B]."""
-        logits, lengths = self.network(features, lengths, use_stock=self._on_gpu)
+        logits, lengths = self.network(features, lengths, use_stock=use_stock)
         return tf.transpose(tf.nn.log_softmax(logits), [1, 0, 2]), lengths

@@ -51,12 +51,14 @@ def read_tokenizer(location: Path | str, tokens: Tokens) -> Tokenizer:
             return load_tokenizer(place)
     if (folder / RUN_FILE).is_file():
         find_model_folder(folder)  # says that the run has saved nothing yet
+    if is_pretrained(location) and not _importers(folder):
+        return _untuned(os.fspath(location)).tokenizer
     mend = "Name a folder that `train_tokenizer`, `train_lm` or `train` wrote, or one with a tokenizer.ckpt."
     return _importer(folder, f"{location} holds no tokenizer. {mend}").import_tokenizer(folder, tokens)
 
 
 def read_lm(location: Path | str, tokenizer: Tokenizer) -> StoredModel:
-    """A language model over the classes of `tokenizer`."""
+    """A neural language model over the classes of `tokenizer`."""
     folder = local_folder(location, LM_FILES)
     if any((folder / name).exists() for name in (WEIGHTS, RUN_FILE, Path(BEST, WEIGHTS))):
         if not is_lm_recipe(stored_recipe(folder)):
@@ -86,10 +88,14 @@ def _untuned(name: str) -> StoredModel:
 
 
 def _importer(folder: Path, refusal: str) -> Any:
-    for name in registry.names("importer"):
-        if (importer := registry.lookup("importer", name)).recognizes(folder):
-            return importer
-    raise InputError(refusal)
+    if not (importers := _importers(folder)):
+        raise InputError(refusal)
+    return importers[0]
+
+
+def _importers(folder: Path) -> list[Any]:
+    known = (registry.lookup("importer", name) for name in registry.names("importer"))
+    return [importer for importer in known if importer.recognizes(folder)]
 
 
 def _difference(one: Tokenizer, other: Tokenizer) -> str:

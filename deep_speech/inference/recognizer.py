@@ -23,7 +23,7 @@ from deep_speech.inference.batches import checked
 from deep_speech.inference.hearing import Heard, Timer, can_time_words, heard_no_speech
 from deep_speech.inference.long_audio import align_stream, transcribe_streams
 from deep_speech.inference.precision import decoding_precision
-from deep_speech.inference.stored import StoredModel
+from deep_speech.inference.stored import StoredLm, StoredModel
 from deep_speech.inference.timed import Transcription, Word
 from deep_speech.inference.token_times import TokenTimes
 from deep_speech.inference.transcripts import TRUNCATION, Transcript, distinct
@@ -44,7 +44,7 @@ class Recognizer:
         recipe: Recipe,
         tokenizer: Tokenizer,
         statistics: Statistics | None = None,
-        lm: StoredModel | None = None,
+        lm: StoredLm | None = None,
         precision: str = "auto",
         model: Model | None = None,
     ) -> None:
@@ -68,8 +68,8 @@ class Recognizer:
     @cached_property
     def lm(self) -> LanguageModel | None:
         """Built when a search first gives it weight, which validation may never do."""
-        if (stored := self._stored_lm) is None:
-            return None
+        if not isinstance(stored := self._stored_lm, StoredModel):
+            return cast(LanguageModel | None, stored)
         lm = stored.recipe.model.build(stored.recipe.features.size, stored.tokenizer, "float32", seed=None)
         _assign(lm, stored.weights, f"the language model {stored.recipe.name}")
         return cast(LanguageModel, lm)
@@ -150,7 +150,8 @@ class Recognizer:
 
     def hear(self, parts: Sequence[Part], search: Search, nbest: int, timed: bool) -> list[Heard]:
         """Decodes one batch."""
-        results = self._search(*self.features(*pad([part.samples for part in parts])), search, timed)
+        features, lengths = self.features(*pad([part.samples for part in parts]))
+        results = self._search(features, lengths, search, timed)
         return [
             Heard(
                 part.span(self.sample_rate),

@@ -29,6 +29,7 @@ from deep_speech.core.tensors import Arrays, read_notes, read_tensors, write_ten
 from deep_speech.core.tokenizer import Tokenizer
 from deep_speech.inference.tokenizer_files import load_tokenizer, noted_symbols, save_tokenizer
 from deep_speech.text.tokenizers import fit_same_weights, specials
+from deep_speech.words.ngram import NgramModel, stored_ngram
 
 # They lie in the weights' file, so nothing can set the two apart.
 STATISTICS = ("feature_statistics/mean", "feature_statistics/deviation")
@@ -43,7 +44,7 @@ class StoredModel:
     weights: Arrays
     evaluation: dict[str, Any] | None = None  # its scores on the dev set of its run
     statistics: Statistics | None = None
-    lm: StoredModel | None = None
+    lm: StoredLm | None = None
 
     @classmethod
     def read(cls, location: Path | str) -> Self:
@@ -59,10 +60,8 @@ class StoredModel:
                 "Copy a model folder whole."
             )
         statistics = Statistics(*map(weights.pop, STATISTICS)) if weights.keys() >= {*STATISTICS} else None
-        lm = cls.read(folder / LM) if notes.get("lm") and (folder / LM / WEIGHTS).is_file() else None
-        if notes.get("lm") and not (
-            lm and lm.digest == notes["lm"] and fit_same_weights(lm.tokenizer, tokenizer)
-        ):
+        lm = _read_lm(folder / LM, tokenizer) if notes.get("lm") else None
+        if notes.get("lm") and not (lm and lm.digest == notes["lm"]):
             raise InputError(
                 f"{folder / LM} is missing, or is not the language model that was saved with {WEIGHTS}. "
                 "Copy a model folder whole. To decode with another LM, use --lm."
@@ -100,12 +99,22 @@ class StoredModel:
         return digest.hexdigest()
 
 
+StoredLm = StoredModel | NgramModel
+
+
 def is_lm_recipe(recipe: Recipe) -> bool:
     """The families of language models are registered under names that end in `_lm`."""
     return recipe.model.family.endswith("_lm")
 
 
-def _holds_lm(folder: Path, lm: StoredModel) -> bool:
+def _read_lm(folder: Path, tokenizer: Tokenizer) -> StoredLm | None:
+    if ngram := stored_ngram(folder):
+        return NgramModel(ngram)
+    lm = StoredModel.read(folder) if (folder / WEIGHTS).is_file() else None
+    return lm if lm and fit_same_weights(lm.tokenizer, tokenizer) else None
+
+
+def _holds_lm(folder: Path, lm: StoredLm) -> bool:
     if not (folder / LM / WEIGHTS).is_file():
         return False
     try:

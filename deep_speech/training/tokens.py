@@ -10,6 +10,7 @@ from deep_speech.inference.stored import StoredModel
 from deep_speech.text.subwords import Subwords
 from deep_speech.text.tokenizers import train_tokenizer
 from deep_speech.text.vocabulary import Vocabulary
+from deep_speech.words.ngram import named_ngram
 
 logger = logging.getLogger(__name__)
 
@@ -17,6 +18,11 @@ logger = logging.getLogger(__name__)
 def given_parts(recipe: Recipe) -> tuple[Tokenizer | None, StoredModel | None]:
     """What --tokenizer, --vocabulary_file and --lm name. A base model or an LM may bring a tokenizer."""
     data, tokens, brought = recipe.data, recipe.tokens, recipe.model.tokenizer()
+    if data.lm and named_ngram(data.lm):
+        raise InputError(
+            f"--lm={data.lm} names an n-gram model, which comes after training. Train without it, then "
+            "give it to evaluate or transcribe, or store it with the model by `deep-speech tune --out`."
+        )
     if brought and (data.tokenizer or tokens.vocabulary_file):
         raise InputError(
             f"{recipe.name} uses its base model's tokenizer. Leave out --tokenizer and --vocabulary_file."

@@ -11,14 +11,14 @@ import shutil
 import sys
 import tempfile
 from bisect import bisect_left
-from collections.abc import Iterable, Iterator
-from contextlib import contextmanager
+from collections.abc import Iterable
 from functools import cached_property, lru_cache
 from pathlib import Path
 from typing import Any, Self
 
 import numpy as np
 
+from deep_speech.core.backend import native_logs_hidden
 from deep_speech.core.errors import InputError
 from deep_speech.core.files import replacing
 from deep_speech.words import arpa
@@ -115,7 +115,7 @@ class NgramModel:
             if not self._head.is_strict:
                 arpa.write_strict_copy(self.path, source := Path(folder, STORED_NAME))
             try:
-                with _silenced_stderr():
+                with native_logs_hidden():  # KenLM draws a bar, and advises a tool that is not here
                     self._kenlm = KenLM(os.fsencode(source), Dictionary([*MARKS, *self._written]))
             except (RuntimeError, UnicodeError) as error:
                 reason = str(error).splitlines()[-1]  # the lines above it name KenLM's source code
@@ -147,19 +147,17 @@ class NgramModel:
         return float(self._unigrams[first:stop].max()) if first < stop else None
 
 
+def stored_ngram(folder: Path) -> Path | None:
+    """The file that `NgramModel.write` put in this folder."""
+    return next(folder.glob(f"{STORED_NAME}*"), None)
+
+
+def named_ngram(location: Path | str) -> Path | None:
+    """The file that --lm names, unless it names a neural LM, which is a folder or a hub name."""
+    path = Path(location).expanduser()
+    return path if path.is_file() or path.name.lower().endswith(arpa.SUFFIXES) else stored_ngram(path)
+
+
 def _is_text(word: str) -> bool:
     """Bytes that are not UTF-8 were read as surrogates, which no recogniser spells."""
     return word.isascii() or not any("\ud800" <= letter <= "\udfff" for letter in word)
-
-
-@contextmanager
-def _silenced_stderr() -> Iterator[None]:
-    """KenLM draws a bar there, and advises a tool that does not come with it."""
-    saved = os.dup(2)
-    try:
-        with open(os.devnull, "w") as nowhere:
-            os.dup2(nowhere.fileno(), 2)
-        yield
-    finally:
-        os.dup2(saved, 2)
-        os.close(saved)

@@ -133,7 +133,6 @@ def test_the_verbs_give_distinct_texts_and_flag_truncation(command, folders, scr
 @pytest.mark.parametrize(
     ("flags", "message"),
     [
-        (["--lm={lm}"], "--set=search.lm_weight=0.5"),
         (["--set=search.lm_weight=1"], "Name one with --lm"),
         (["--set=model.heads=2"], "settled in training"),
         (["--set=beam_size=2"], "Did you mean 'search.beam_size'"),

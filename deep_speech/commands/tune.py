@@ -1,0 +1,86 @@
+"""Find the weights of a model's search that give a dev set its lowest WER.
+
+It tunes the LM's weight, the word bonus and, for a joint model, the CTC weight. A key given with --set keeps
+its value. Never tune on a test set. The result is one line of JSON, and the model is left as it is: --out
+saves a copy with the LM and the weights.
+
+  deep-speech tune --model=runs/my-run --lm=lm.arpa --manifest=dev.tsv --out=tuned
+"""
+
+import json
+import logging
+import time
+from dataclasses import replace
+from pathlib import Path
+
+from absl import flags
+
+from deep_speech.commands.model_flags import define_decoding_flags, define_model_flag, read_model
+from deep_speech.core.errors import InputError
+
+logger = logging.getLogger(__name__)
+
+REQUIRED = ("model", "manifest")
+
+
+def define_flags(values: flags.FlagValues) -> None:
+    define_model_flag(values)
+    flags.DEFINE_list(
+        "manifest", None, "The dev manifest, or several joined with commas.", flag_values=values
+    )
+    text = "A new model folder, for the model with its LM and the tuned search."
+    flags.DEFINE_string("out", None, text, flag_values=values)
+    text = "Applied to both sides: none, basic, whisper or gigaspeech. By default the model's own."
+    flags.DEFINE_string("normalizer", None, text, flag_values=values)
+    define_decoding_flags(values, nbest=False)
+
+
+def run(values: flags.FlagValues, files: list[str]) -> int:
+    started = time.monotonic()
+    from deep_speech.corpora.audit import audit
+    from deep_speech.corpora.manifest import read_manifests
+    from deep_speech.inference.evaluation import evaluation_refusal
+    from deep_speech.inference.loading import start_recognizer
+    from deep_speech.inference.tuning import NOTHING_TO_TUNE, tune
+    from deep_speech.text.normalizers import get_normalizer
+    from deep_speech.training.options import parse_change
+
+    out = Path(values.out).expanduser() if values.out else None
+    if out and out.exists() and (out.is_file() or any(out.iterdir())):
+        raise InputError(f"{out} exists and is left as it is. Name a new folder as --out.")
+    stored = read_model(values)
+    if stored.recipe.model.ctc_only and not stored.lm:
+        raise InputError(NOTHING_TO_TUNE)
+    normalize = get_normalizer(values.normalizer or stored.recipe.tokens.normalizer)
+    manifest, problems = audit(
+        read_manifests([Path(path).expanduser() for path in values.manifest]), decode=True
+    )
+    if problems:
+        raise evaluation_refusal(problems)
+    if not any(manifest["transcript"].map(normalize)):
+        raise InputError("--manifest has no words to tune on. Give its rows their transcripts.")
+    if out:
+        out.mkdir(parents=True, exist_ok=True)
+
+    fixed = [parse_change(change)[0].removeprefix("search.") for change in values.set]
+    recognizer = start_recognizer(stored, values.model, values.precision)
+    search, weights, scores, before, trials = tune(
+        recognizer, manifest, fixed, values.normalizer, values.batch_size
+    )
+    logger.info(
+        f"WER went from {before.wer:.2%} to {scores.wer:.2%}. Other speech will gain less than this set."
+    )
+    if out:
+        replace(stored, recipe=replace(stored.recipe, search=search)).write(out)
+        logger.info(f"Use it with --model={out}")
+    else:
+        logger.info("Add: %s", " ".join(f"--set=search.{key}={value:g}" for key, value in weights.items()))
+    summary = {
+        "wer": scores.wer,
+        "cer": scores.cer,
+        "wer_before": before.wer,
+        "utterances": scores.utterances,
+    }
+    found = weights | {"beam_size": search.beam_size, "trials": trials}
+    print(json.dumps(summary | found | {"seconds": round(time.monotonic() - started, 3)}))
+    return 0
