@@ -28,9 +28,9 @@ def read_options() -> argparse.Namespace:
     )
     parser.add_argument("--manifest", type=Path, required=True)
     parser.add_argument("--model", default="openai/whisper-tiny", help="a hub name or an absolute path")
-    parser.add_argument("--utterances", type=int, default=48, help="taken evenly from the manifest")
+    parser.add_argument("--utterances", type=int, default=32, help="taken evenly from the manifest")
     parser.add_argument("--batches", type=int, nargs="+", default=[1, 16], help="the peers' batch sizes")
-    parser.add_argument("--precisions", nargs="+", default=["bfloat16"], help="those of transformers")
+    parser.add_argument("--precisions", nargs="+", default=["auto"], help="transformers': bfloat16, float32")
     return parser.parse_args()
 
 
@@ -44,6 +44,18 @@ def choose_utterances(manifest: Path, count: int) -> tuple[list[np.ndarray], lis
     return [clip for clip, _ in pairs], [text for _, text in pairs]
 
 
+def convert_for_faster_whisper(python: Path, model: Path | str, scratch: Path) -> Path:
+    converted = scratch / "converted"
+    converter = [
+        python.with_name("ct2-transformers-converter"),
+        f"--model={model}",
+        f"--output_dir={converted}",
+    ]
+    files = ["--copy_files", "tokenizer.json", "preprocessor_config.json"]
+    subprocess.run([*converter, *files], check=True, capture_output=True)
+    return converted
+
+
 def list_commands(options: argparse.Namespace, scratch: Path) -> dict[str, list]:
     python, model = options.peer_python.absolute(), f"--model={options.model}"
     peers = {
@@ -51,10 +63,9 @@ def list_commands(options: argparse.Namespace, scratch: Path) -> dict[str, list]
         for precision in options.precisions
     }
     if "whisper" in options.model.lower():
-        converted = scratch / "converted"
-        converter = [python.with_name("ct2-transformers-converter"), model, f"--output_dir={converted}"]
-        files = ["--copy_files", "tokenizer.json", "preprocessor_config.json"]
-        subprocess.run([*converter, *files], check=True, capture_output=True)
+        if not options.model.endswith(".en"):  # which spares transformers a pass; the others detect it
+            peers = {name: [*command, "--language=en"] for name, command in peers.items()}
+        converted = convert_for_faster_whisper(python, options.model, scratch)
         peers["faster-whisper, int8"] = ["faster_whisper_transcription.py", f"--model={converted}"]
     return {"ours": [sys.executable, PEERS / "our_transcription.py", model]} | {
         f"{name}, batch {batch}": [python, PEERS / script, *flags, f"--batch={batch}"]
@@ -68,9 +79,7 @@ def main() -> None:
     clips, references = choose_utterances(options.manifest, options.utterances)
     audio_seconds = sum(map(len, clips)) / SAMPLE_RATE
     print(f"{len(clips)} utterances, {audio_seconds:.0f} s\n")
-    print(
-        "| System | Times real time | Time against ours | CPU (s) | WER | Peak GB |\n|---|---|---|---|---|---|"
-    )
+    print("| System | Times real time | Time against ours | CPU (s) | WER | Peak GB |\n" + "|---" * 6 + "|")
     with tempfile.TemporaryDirectory() as folder:
         audio, seconds = Path(folder, "audio.npz"), []
         np.savez(audio, *clips)

@@ -106,19 +106,22 @@ class Whisper(PretrainedModel):
         return attentions
 
     def portable_tokens(self, features: tf.Tensor, lengths: tf.Tensor) -> tf.RaggedTensor:
-        return best_tokens(self._search(Search(), None, self._encode(features, lengths))[0])
+        return best_tokens(self._traced(Search(), None)(self.encode(features, lengths))[0])
 
     def _parts(self, features: tf.Tensor, lengths: tf.Tensor) -> Iterator[Encoded]:
         for rows in np.array_split(np.arange(len(lengths)), -(-len(lengths) // ROWS_IN_A_SEARCH)):
             yield self.encode(tf.gather(features, rows), tf.gather(lengths, rows))
 
-    def _run(
-        self, encoded: Encoded, search: Search, lm: LanguageModel | None
-    ) -> tuple[list[list[Hypothesis]], tf.Tensor]:
+    def _traced(self, search: Search, lm: LanguageModel | None) -> Callable:
         key = search, id(lm)
         if key not in self._searches:
             self._searches[key] = _graph(partial(self._search, search, lm), self._encoded)
-        beams, no_speech, languages = self._searches[key](encoded)
+        return self._searches[key]
+
+    def _run(
+        self, encoded: Encoded, search: Search, lm: LanguageModel | None
+    ) -> tuple[list[list[Hypothesis]], tf.Tensor]:
+        beams, no_speech, languages = self._traced(search, lm)(encoded)
         pairs = zip(hypotheses(beams), no_speech.numpy().tolist(), strict=True)
         return [[one._replace(no_speech=silent) for one in found] for found, silent in pairs], languages
 
