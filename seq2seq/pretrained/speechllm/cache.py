@@ -76,6 +76,7 @@ class StoredFeatures:
         """One span for each entry that is not there."""
         with _reading(self.folder / INDEX) as index:
             present = set(index)
+        present &= self._links().keys()
         return [span for key, span in {self.key(span): span for span in spans}.items() if key not in present]
 
     def check(self, spans: Iterable[Span]) -> None:
@@ -111,14 +112,17 @@ class StoredFeatures:
             for span, values in features.items():
                 part.create_dataset(self.key(span), data=values, compression="gzip", shuffle=True)
 
+    def _links(self) -> dict[str, h5py.ExternalLink]:
+        links = {}
+        for path in sorted(self.folder.glob(PARTS)):
+            with _reading(path) as part:
+                links |= {key: h5py.ExternalLink(path.name, key) for key in part}
+        return links
+
     def _write_index(self) -> None:
         with _writing(self.folder / INDEX) as index:
             index.attrs.update(format_version=FORMAT_VERSION, source=json.dumps(asdict(self.source)))
-            links = {}
-            for path in sorted(self.folder.glob(PARTS)):
-                with _reading(path) as part:
-                    links |= {key: h5py.ExternalLink(path.name, key) for key in part}
-            index.update(links)
+            index.update(self._links())
 
 
 def _audio_digest(path: str) -> str:

@@ -43,7 +43,7 @@ class SpeechLlmConfig(ModelConfig):
 
     base: Base = DEFAULT_LLM
     ssl: Base = DEFAULT_ENCODER
-    ssl_depth: Annotated[float, Range(0.01, 1)] = 0.75  # the share of the encoder's layers that is used
+    ssl_depth: Annotated[float, Range(0.01, 1)] = 0.67  # the share of the encoder's layers that is used
     train_encoder: bool = False
     cached: bool = False  # training reads --feats_cache_dir, and loads no encoder
     memory_gigabytes: Amount = 4  # this much of a frozen encoder's output is kept for later epochs

@@ -88,8 +88,10 @@ class SpeechLlm(PretrainedModel):
             )
         return hypotheses(self._searches[key](features, lengths))
 
-    def portable_tokens(self, features: tf.Tensor, lengths: tf.Tensor) -> tf.RaggedTensor:
-        return best_tokens(self.search(features, lengths, Search(), None))
+    def portable_tokens(
+        self, features: tf.Tensor, lengths: tf.Tensor, search: Search, lm: LanguageModel | None
+    ) -> tf.RaggedTensor:
+        return best_tokens(self.search(features, lengths, search, lm))
 
     def search(
         self, features: tf.Tensor, lengths: tf.Tensor, search: Search, lm: LanguageModel | None

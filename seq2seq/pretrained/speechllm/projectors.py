@@ -12,7 +12,7 @@ from seq2seq.layers.sequences import frame_mask
 from seq2seq.pretrained.speechllm.config import SpeechLlmConfig
 
 DILATIONS = (1, 2)
-SHARPNESS = 40  # the logit of a token at which a vector points exactly
+SHARPNESS = 30  # the logit of a token at which a vector points exactly
 MOST_BLANK = 0.5  # a vector that is likelier than this to be a blank is dropped
 
 
