@@ -90,6 +90,8 @@ def report(recipe: Recipe, result: Result) -> int:
         limits = "run.patience" if result.stalled else "--train_epochs or --max_minutes"
         logger.info(f"The best WER is {result.wer:.2%}{missed}. To train on, raise {limits}.")
     if result.best:
+        page = [*_program(), "report", str(result.model_dir)]
+        logger.info("See the curves and the errors with:\n  %s", shlex.join(page))
         command = [*_program(), "transcribe", f"--model={result.model_dir}", _example_audio(recipe)]
         logger.info("Transcribe with:\n  %s", shlex.join(command))
     print(json.dumps(result.summary()))

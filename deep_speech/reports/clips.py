@@ -6,7 +6,8 @@ import logging
 from collections.abc import Sequence
 from typing import NamedTuple
 
-import soundfile
+import av
+import numpy as np
 
 from deep_speech.audio.reading import audio_seconds, read_audio
 from deep_speech.core.errors import InputError
@@ -16,7 +17,8 @@ logger = logging.getLogger(__name__)
 
 MAX_SECONDS = 30
 SAMPLE_RATE = 16_000
-COMPRESSION = 0.84  # libsndfile's scale from 160 down to 8 kbit/s; this is 32
+BIT_RATE = 32_000
+ENCODER_OPTIONS = {"compression_level": "5"}  # a middling effort; libsndfile's encoder takes thrice as long
 
 
 class Clip(NamedTuple):
@@ -42,14 +44,20 @@ def make_clips(origins: Sequence[Origin]) -> list[Clip]:
 
 
 def _clip(origin: Origin) -> Clip:
-    """MP3, since every browser plays it."""
     limit = (origin.start or 0) + MAX_SECONDS
     is_cut = (origin.end or audio_seconds(origin.path)) > limit
     samples = read_audio(origin.path, SAMPLE_RATE, origin.start, limit if is_cut else origin.end)
     if not len(samples):
         return Clip(note="the audio is empty")
-    encoded = io.BytesIO()
-    options = {"format": "MP3", "bitrate_mode": "CONSTANT", "compression_level": COMPRESSION}
-    soundfile.write(encoded, samples.clip(-1, 1), SAMPLE_RATE, **options)
-    source = "data:audio/mpeg;base64," + base64.b64encode(encoded.getvalue()).decode()
+    source = "data:audio/mpeg;base64," + base64.b64encode(_mp3(samples)).decode()
     return Clip(source, f"the first {MAX_SECONDS} s" if is_cut else "")
+
+
+def _mp3(samples: np.ndarray) -> bytes:
+    """The compressed format that every browser plays."""
+    frame = av.AudioFrame.from_ndarray(samples.clip(-1, 1)[None], format="fltp", layout="mono")
+    frame.sample_rate = SAMPLE_RATE
+    with av.open(encoded := io.BytesIO(), "w", format="mp3") as file:
+        stream = file.add_stream("mp3", SAMPLE_RATE, ENCODER_OPTIONS, layout="mono", bit_rate=BIT_RATE)
+        file.mux(stream.encode(frame) + stream.encode(None))
+    return encoded.getvalue()

@@ -38,7 +38,7 @@ class Comparison:
         text = f"{better} has a WER {100 * abs(self.difference):.2f} points below that of {worse}"
         if self.interval:
             low, high = sorted(100 * end if self.difference > 0 else -100 * end for end in self.interval)
-            text += f" (95% interval {low:.2f} to {high:.2f})"
+            text += f" (95% interval {low:z.2f} to {high:z.2f})"
         meaning = "Chance is unlikely to explain it" if self.p_value < SIGNIFICANCE else "That may be chance"
         return f"{text}. {meaning}: p = {self.p_value:.2g}, over {self.first.groups.unit}."
 
