@@ -4,6 +4,7 @@ import functools
 import re
 import unicodedata
 from collections.abc import Callable, Mapping
+from itertools import repeat
 
 from deep_speech.core.errors import InputError
 from deep_speech.core.recipe import Tokens
@@ -50,7 +51,7 @@ def _none(text: str) -> str:
 def _basic(text: str) -> str:
     # lower(), unlike casefold(), keeps ß and the final ς. It would give İ a second, combining dot.
     text = unicodedata.normalize("NFC", text).replace("İ", "i").lower().translate(_BASIC_CHARACTERS)
-    words = (word.strip("'" + JOINERS) for word in _APOSTROPHE_RUN.sub(" ", text).split())
+    words = map(str.strip, _APOSTROPHE_RUN.sub(" ", text).split(), repeat("'" + JOINERS))
     return unicodedata.normalize("NFC", " ".join(filter(None, words)))
 
 
