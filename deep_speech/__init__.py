@@ -7,15 +7,17 @@ from deep_speech.core.errors import InputError
 
 if TYPE_CHECKING:
     from deep_speech.inference.cutting import utterances
+    from deep_speech.inference.exporting import export_model
     from deep_speech.inference.formats import render
     from deep_speech.inference.loading import load
     from deep_speech.scoring.rates import wer
     from deep_speech.training.running import fit
 
-__all__ = ["InputError", "fit", "load", "render", "utterances", "wer"]
+__all__ = ["InputError", "export_model", "fit", "load", "render", "utterances", "wer"]
 
 # Imported on first use, so that `--help` and scoring never wait for what training needs.
 _HOMES = {
+    "export_model": "inference.exporting",
     "fit": "training.running",
     "load": "inference.loading",
     "render": "inference.formats",

@@ -47,8 +47,7 @@ def stream_parts(
             )
             return
         earliest, latest = longest // 2, min(longest, len(held) - shortest_rest)
-        energy = np.cumsum(np.square(held[earliest:latest], dtype=np.float64))
-        cut = earliest + int(np.argmin(energy[pause:] - energy[:-pause])) + pause // 2
+        cut = earliest + _quietest(held[earliest:latest], pause)
         part = Part(first, held[:cut].copy())  # a view would keep the whole block alive
         yield from _phrases(part, sample_rate) if by_phrase else [part]
         first, held = first + cut, held[cut:]
@@ -70,6 +69,20 @@ def cut_at_pauses(
     return [part.samples for part in stream_parts([samples], sample_rate, longest_seconds)]
 
 
+def halves(part: Part, sample_rate: int) -> list[Part]:
+    """Cut at the quietest stretch of the middle half."""
+    first, samples = part
+    quarter = len(samples) // 4
+    cut = quarter + _quietest(samples[quarter:-quarter], round(PAUSE_SECONDS * sample_rate))
+    return [Part(first, samples[:cut]), Part(first + cut, samples[cut:])]
+
+
+def _quietest(samples: np.ndarray, size: int) -> int:
+    """The middle of the quietest stretch of that many samples."""
+    energy = np.cumsum(np.square(samples, dtype=np.float64))
+    return int(np.argmin(energy[size:] - energy[:-size])) + size // 2
+
+
 def _phrases(part: Part, sample_rate: int) -> list[Part]:
     heard = np.flatnonzero(sounding(part.samples, sample_rate))
     hop, least = round(LEVEL_SECONDS * sample_rate), LEAST_SOUND_SECONDS / LEVEL_SECONDS
@@ -77,5 +90,5 @@ def _phrases(part: Part, sample_rate: int) -> list[Part]:
     for after in np.flatnonzero(np.diff(heard) > PAUSE_SECONDS / LEVEL_SECONDS) + 1:
         if min(after - passed, len(heard) - after) >= least:
             cuts.append(int(heard[after - 1] + 1 + heard[after]) * hop // 2)
-            passed = after
+            passed = int(after)
     return [Part(part.first + a, part.samples[a:b]) for a, b in pairwise([*cuts, len(part.samples)])]

@@ -55,7 +55,8 @@ def define_output_flags(values: flags.FlagValues, formats: Sequence[str], text: 
 def start_model(values: flags.FlagValues) -> Recognizer:
     from deep_speech.inference.loading import default_model, start_recognizer
 
-    values.model = values.model or default_model()
+    if not values.model:
+        values["model"].value = default_model()
     return start_recognizer(read_model(values), values.model, values.precision)
 
 

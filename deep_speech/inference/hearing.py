@@ -57,19 +57,20 @@ class Timer:
         if isinstance(self._model, Attending):
             found, attentions = self._model.attended_hypotheses(features, lengths, search, lm)
             return found, list(map(attention_times, attentions))
-        frames = self._model.log_probabilities(features, lengths)
+        log_probs, frames = self._model.log_probabilities(features, lengths)
         if self._ctc_only:
-            found = ctc_hypotheses(*frames, self._tokenizer, search, lm)
+            found = ctc_hypotheses(log_probs, frames, self._tokenizer, search, lm)
         else:
             found = self._model.hypotheses(features, lengths, search, lm)
-        return found, self._ctc_times(*frames, [best.tokens for best, *_ in found])
+        return found, self._ctc_times(log_probs, frames, [best.tokens for best, *_ in found])
 
     def force(
         self, features: tf.Tensor, lengths: tf.Tensor, tokens: Sequence[Sequence[int]]
     ) -> Sequence[TokenTimes | None]:
         if isinstance(self._model, Attending):
             return list(map(attention_times, self._model.attention(features, lengths, tokens)))
-        return self._ctc_times(*self._model.log_probabilities(features, lengths), tokens)
+        log_probs, frames = self._model.log_probabilities(features, lengths)
+        return self._ctc_times(log_probs, frames, tokens)
 
     def _ctc_times(
         self, log_probs: tf.Tensor, lengths: tf.Tensor, tokens: Sequence[Sequence[int]]

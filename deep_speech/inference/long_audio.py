@@ -3,12 +3,13 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
+from itertools import chain
 from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
-from deep_speech.audio.activity import speech_spans
-from deep_speech.audio.pauses import LONGEST_PART_SECONDS, Part, filled, stream_parts
+from deep_speech.audio.activity import LEVEL_SECONDS, sounding, speech_spans
+from deep_speech.audio.pauses import LONGEST_PART_SECONDS, Part, filled, halves, stream_parts
 from deep_speech.core.errors import InputError
 from deep_speech.core.recipe import Search
 from deep_speech.inference.aligning import Aligner, Alignment, Request
@@ -20,6 +21,10 @@ from deep_speech.text.words import needs_space, split_words
 
 if TYPE_CHECKING:
     from deep_speech.inference.recognizer import Recognizer
+
+SHORTEST_RETRIED_SECONDS = 10
+LEAST_BYTES_PER_SECOND = 10  # of UTF-8, in a second of sound; English that is read aloud has 15 to 23
+LEAST_GAIN = 1.2  # with less, the speaker was slow, and the whole part gave the model more context
 
 Progress = Callable[[float], None]  # is told the seconds of audio that were just dealt with
 
@@ -37,31 +42,49 @@ def transcribe_streams(
     *,
     timed: bool,
     skip_silence: bool = True,
+    retry: bool = True,
     batch_size: int | None = None,
     nbest: int = 1,
     on_progress: Progress = lambda seconds: None,
 ) -> Iterator[Transcription | InputError]:
-    """A result for each recording, in order, or the error that reading it ended with."""
+    """A result for each recording, in order, or the error that reading it ended with.
+
+    `retry` decodes a part again, in halves, where a pretrained decoder stopped early or never did.
+    """
     rate, timed = recognizer.sample_rate, timed and recognizer.times_words
     config = recognizer.recipe.model
+    retry = retry and bool(config.bases) and not config.ctc_only
 
     def parts(blocks: Iterable[np.ndarray]) -> Iterator[Part]:
         # A model that knows only its own corpus may never have heard one sentence follow another.
         for first, samples in stream_parts(blocks, rate, config.longest_seconds, by_phrase=not config.bases):
             spans = speech_spans(samples, rate) if skip_silence else [(0, len(samples))]
-            on_progress((len(samples) - sum(end - start for start, end in spans)) / rate)
+            if skipped := len(samples) - sum(end - start for start, end in spans):
+                on_progress(skipped / rate)
             for start, end in spans:
                 yield Part(
                     first + start, samples if end - start == len(samples) else samples[start:end].copy()
                 )
 
-    def run(batch: list[Part]) -> list[Heard]:
-        found = recognizer.hear(batch, search, nbest, timed)
-        return [heard.silenced() if skip_silence and heard.no_speech else heard for heard in found]
+    def run(batch: list[Part]) -> list[list[Heard]]:
+        return list(map(reviewed, batch, recognizer.hear(batch, search, nbest, timed)))
+
+    def reviewed(part: Part, heard: Heard) -> list[Heard]:
+        if skip_silence and heard.no_speech:
+            return [heard.silenced()]
+        if retry and _has_derailed(part, heard, rate):
+            again = list(chain.from_iterable(run(halves(part, rate))))
+            if heard.transcripts[0].truncated or _size(again) > LEAST_GAIN * _size([heard]):
+                return again
+        return [heard]
 
     batching = batching_for(search.beam_size, batch_size)
     for outcome in run_in_batches(map(parts, recordings), run, batching, rate, on_progress):
-        yield outcome if isinstance(outcome, InputError) else _assembled(outcome, nbest, timed)
+        yield (
+            outcome
+            if isinstance(outcome, InputError)
+            else _assembled(list(chain.from_iterable(outcome)), nbest, timed)
+        )
 
 
 def align_stream(
@@ -108,6 +131,17 @@ def _excerpts(blocks: Iterator[np.ndarray], requests: Sequence[Request], rate: i
             position, held = position + len(held), block
         position, held = first, filled(held[first - position :], blocks, last - first)
         yield _Excerpt(held[: last - first].copy(), first, tokens)
+
+
+def _has_derailed(part: Part, heard: Heard, rate: int) -> bool:
+    if len(part.samples) <= SHORTEST_RETRIED_SECONDS * rate:
+        return False
+    spoken = LEVEL_SECONDS * sounding(part.samples, rate).sum()
+    return heard.transcripts[0].truncated or _size([heard]) < LEAST_BYTES_PER_SECOND * spoken
+
+
+def _size(parts: list[Heard]) -> int:
+    return sum(len(part.transcripts[0].text.encode()) for part in parts)
 
 
 def _assembled(parts: list[Heard], nbest: int, timed: bool) -> Transcription:

@@ -135,6 +135,7 @@ class Recognizer:
             search or self.recipe.search,
             timed=False,
             skip_silence=False,
+            retry=False,
             batch_size=batch_size,
             nbest=nbest,
             on_progress=on_batch,

@@ -7,6 +7,7 @@ import sys
 import weakref
 from itertools import pairwise
 from pathlib import Path
+from types import SimpleNamespace
 
 import av
 import numpy as np
@@ -22,6 +23,7 @@ from deep_speech.inference import batches, hearing, loading
 from deep_speech.inference.long_audio import transcribe_streams
 from deep_speech.inference.transcripts import Transcript
 from deep_speech.scoring.rates import score_texts
+from seq2seq.pretrained.whisper.recipes import WHISPER
 from tests.support import demo_rows
 
 RATE = 16000
@@ -152,6 +154,27 @@ def test_a_model_that_would_invent_words_gives_none_for_noise(loaded, monkeypatc
     noise = np.random.default_rng(0).normal(0, 0.1, 3 * RATE)
     assert (loaded.transcribe(noise), loaded.transcribe(noise, skip_silence=False)) == ("", "go")
     assert loaded.transcribe(CLIP) == "go" * is_kept
+
+
+@pytest.mark.parametrize("truncated", [False, True])
+def test_a_part_on_which_a_pretrained_decoder_derails_is_decoded_again_in_halves(talk, truncated):
+    def hear(parts, *options):
+        spans = [part.span(RATE) for part in parts]
+        texts = [
+            Transcript("la " * 99 * truncated, None, truncated)
+            if end - start > 10
+            else Transcript("word " * 40)
+            for start, end in spans
+        ]
+        return [hearing.Heard(span, [text]) for span, text in zip(spans, texts, strict=True)]
+
+    recognizer = SimpleNamespace(sample_rate=RATE, times_words=False, hear=hear, recipe=WHISPER)
+    (result,) = transcribe_streams(
+        recognizer, [[read_audio(talk[0], RATE, 30, 58)]], WHISPER.search, timed=False
+    )
+    edges = [time for segment in result.segments for time in segment[1:]]
+    assert (edges[0], edges[2::2], edges[-1], result.truncated) == (0, edges[1:-1:2], 28, False)
+    assert len(result.text.split()) == 40 * len(result.segments)
 
 
 def test_align_times_the_users_words_and_cuts_a_manifest_without_the_mismatches(command, recognizer, talk):
