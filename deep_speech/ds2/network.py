@@ -14,6 +14,7 @@ import keras
 import tensorflow as tf
 
 from deep_speech.ds2.config import Convolution, Ds2Config, strided
+from deep_speech.layers.convolution import never_alone
 from deep_speech.layers.normalization import MaskedBatchNorm
 from deep_speech.layers.recurrent import Recurrent
 
@@ -32,7 +33,7 @@ class ConvolutionBlock(keras.layers.Layer):
         # Padded here: "same" would shift with the batch's length, and padding inside the operation
         # makes its gradient up to 100 times slower on the CPU.
         margins = [[(size - 1) // 2, size // 2] for size in self.sizes.kernel]
-        images = tf.nn.relu6(self.convolution(tf.pad(images, [[0, 0], *margins, [0, 0]])))
+        images = tf.nn.relu6(never_alone(self.convolution, tf.pad(images, [[0, 0], *margins, [0, 0]])))
         lengths = strided(lengths, self.sizes.stride[0])
         return self.norm(images, _valid(lengths, images), training=training), lengths
 

@@ -13,6 +13,7 @@ from typing import NamedTuple
 
 import tensorflow as tf
 
+from deep_speech.layers.convolution import convolve
 from deep_speech.layers.scan import Steps
 from seq2seq.config import Seq2SeqConfig
 from seq2seq.layers.basic import Dense
@@ -50,9 +51,7 @@ class Frames(NamedTuple):
     def look(self, queries: tf.Tensor, previous: tf.Tensor) -> Look:
         """For queries [B, K, A] and the weights [B, K, T] of the step before."""
         shape, (channels, size) = tf.shape(previous), self.location_kernel.shape
-        features = tf.nn.conv2d(
-            self._padded(previous)[:, None, :, None], self.filters[None, :, None], 1, "VALID"
-        )
+        features = convolve(self._padded(previous)[:, None, :, None], self.filters[None, :, None])
         features = tf.reshape(features, [shape[0], shape[1], shape[2], channels])
         features = tf.concat([features, tf.ones_like(previous)[..., None]], 3)
         kernels = tf.tile(self.location_kernel[None, None], [shape[0], shape[1], 1, 1])
@@ -95,7 +94,7 @@ class Frames(NamedTuple):
         # A convolution whose channels are the rows. The stock gradient of a wide filter is far slower.
         d_features = tf.reshape(d_features, [-1, tf.shape(previous)[-1], self.filters.shape[1]])
         image, kernel = tf.transpose(self._padded(previous)), tf.transpose(d_features, [1, 0, 2])
-        return tf.reshape(tf.nn.conv2d(image[None, None], kernel[None], 1, "VALID"), self.filters.shape)
+        return tf.reshape(convolve(image[None, None], kernel[None]), self.filters.shape)
 
     def _padded(self, weights: tf.Tensor) -> tf.Tensor:
         """[..., T] to [rows, T + width - 1], through which no gradient flows."""

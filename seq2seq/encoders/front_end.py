@@ -6,6 +6,7 @@ ESPnet's block:       ReLU(Conv(x)), unpadded
 
 import tensorflow as tf
 
+from deep_speech.layers.convolution import convolve
 from seq2seq.config import Convolution, Seq2SeqConfig
 from seq2seq.layers.basic import Dense, LayerNorm, leaky_relu
 from seq2seq.layers.module import Module, Scope, fan_in_uniform
@@ -25,7 +26,7 @@ class Conv2d(Module):
     def call(self, rows: tf.Tensor) -> tf.Tensor:
         channels, shape = self.filters.shape[2], tf.shape(rows)
         images = tf.reshape(self.cast(rows), [shape[0], shape[1], rows.shape[2] // channels, channels])
-        images = tf.nn.conv2d(images, self.cast(self.filters), self.stride, "VALID")
+        images = convolve(images, self.cast(self.filters), self.stride)
         images = tf.nn.bias_add(images, self.cast(self.bias))
         return tf.reshape(images, [shape[0], tf.shape(images)[1], images.shape[2:].num_elements()])
 

@@ -35,7 +35,7 @@ class Depthwise(Module):
 
 
 class ConvolutionModule(Module):
-    """The Conformer's: a gated linear unit, a depthwise convolution, a normalisation, Swish, a dense layer."""
+    """The Conformer's: a gated linear unit, a depthwise convolution, a norm, Swish, a dense layer."""
 
     def __init__(self, scope: Scope, config: Seq2SeqConfig) -> None:
         super().__init__(scope)

@@ -73,7 +73,8 @@ class SelfAttention(Attention):
         if self.config.conventions != "espnet_legacy":
             return scores
         # There, later keys are scored with the next frame's query, and the very next key not at all.
-        later = _by_key(tf.matmul(tf.roll(queries, -1, axis=2), table, transpose_b=True))
+        following = tf.concat([queries[:, :, 1:], queries[:, :, :1]], axis=2)  # LiteRT has no tf.roll
+        later = _by_key(tf.matmul(following, table, transpose_b=True))
         ahead = tf.range(tf.shape(scores)[3]) - tf.range(tf.shape(scores)[2])[:, None]
         return scores * self.cast(ahead <= 0) + later * self.cast(ahead > 1)
 

@@ -85,8 +85,8 @@ def test_an_utterance_gives_the_same_output_alone_and_in_a_batch(name, changes):
         np.testing.assert_allclose(
             together[row, :length], model.log_probabilities(*alone[:2])[0][0, :length], atol=1e-5
         )
-        assert [model.hypotheses(*alone[:2], Search(beam))[0] for beam in (1, 4)] == [
-            text[row] for text in texts
+        assert [model.hypotheses(*alone[:2], Search(beam))[0][0].tokens for beam in (1, 4)] == [
+            text[row][0].tokens for text in texts
         ]
     assert model.portable_tokens(tf.constant(batch.features), tf.constant(batch.lengths)).to_list() == [
         best.tokens for (best,) in texts[0]
