@@ -105,8 +105,10 @@ class Whisper(PretrainedModel):
             attentions += self._attention(encoded, self.detect(encoded), texts)
         return attentions
 
-    def portable_tokens(self, features: tf.Tensor, lengths: tf.Tensor) -> tf.RaggedTensor:
-        return best_tokens(self._traced(Search(), None)(self.encode(features, lengths))[0])
+    def portable_tokens(
+        self, features: tf.Tensor, lengths: tf.Tensor, search: Search, lm: LanguageModel | None
+    ) -> tf.RaggedTensor:
+        return best_tokens(self._traced(search, lm)(self.encode(features, lengths))[0])
 
     def _parts(self, features: tf.Tensor, lengths: tf.Tensor) -> Iterator[Encoded]:
         for rows in np.array_split(np.arange(len(lengths)), -(-len(lengths) // ROWS_IN_A_SEARCH)):

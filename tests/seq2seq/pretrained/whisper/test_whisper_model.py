@@ -147,5 +147,5 @@ def test_bfloat16_trains_and_decodes_close_to_float32(untuned):
     assert float(total) == pytest.approx(float(exact.loss(batch, STEP).total), rel=0.03)
     gradients = tape.gradient(total, [weight.value for weight in rounded.weights if weight.name == "up"])
     assert len(gradients) == 2 * 6 + 10 and all(np.abs(gradient).max() > 0 for gradient in gradients)
-    tokens = rounded.portable_tokens(features, lengths)
+    tokens = rounded.portable_tokens(features, lengths, GREEDY, None)
     assert tokens.row_lengths().numpy().tolist() == ((lengths + 1) // 2).numpy().tolist()
