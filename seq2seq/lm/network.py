@@ -16,7 +16,7 @@ from seq2seq.layers.module import Module, Scope
 from seq2seq.layers.noise import Noise
 from seq2seq.losses import smoothed_loss, teach
 from seq2seq.search.ctc_alone import traced_ctc_search
-from seq2seq.search.results import hypotheses
+from seq2seq.search.results import best_tokens, hypotheses
 
 
 class LmNetwork(Module, ABC):
@@ -48,6 +48,11 @@ class LmNetwork(Module, ABC):
         self, log_probs: np.ndarray, lengths: np.ndarray, search: Search
     ) -> list[list[Hypothesis]]:
         return hypotheses(self._ctc_search(search)(log_probs, lengths))
+
+    def portable_ctc_tokens(
+        self, log_probs: tf.Tensor, lengths: tf.Tensor, search: Search
+    ) -> tf.RaggedTensor:
+        return best_tokens(self._ctc_search(search)(log_probs, lengths))
 
     @property
     def class_axes(self) -> dict[str, int]:
