@@ -26,7 +26,7 @@ BAYESIAN_SAMPLES = 10
 
 
 class Seq2Seq(Module):
-    """Implements `core.model.Model`, `TeacherForced` and `ctc.decoding.CtcModel`."""
+    """Implements `core.model.Model`, `TeacherForced`, both portable protocols and `ctc.decoding.CtcModel`."""
 
     def __init__(
         self, config: Seq2SeqConfig, feature_size: int, classes: Classes, precision: str, seed: int | None
@@ -39,7 +39,7 @@ class Seq2Seq(Module):
         self.decoder: Any = _make_decoder(scope / "decoder", config, classes.size)
         self.signature = [tf.TensorSpec([None, None, feature_size]), tf.TensorSpec([None], tf.int32)]
         self._searches: dict[tuple[Search, int], Callable[[tf.Tensor, tf.Tensor], Beams]] = {}
-        self.log_probabilities = tf.function(self._log_probabilities, self.signature, autograph=False)
+        self.log_probabilities = tf.function(self.portable_log_probabilities, self.signature, autograph=False)
         if self.decoder:
             tokens = tf.TensorSpec([None, None], tf.int32), tf.TensorSpec([None], tf.int32)
             batch = Batch(*self.signature, *tokens)
@@ -106,8 +106,16 @@ class Seq2Seq(Module):
             )
         return hypotheses(self._searches[key](features, lengths))
 
-    def portable_tokens(self, features: tf.Tensor, lengths: tf.Tensor) -> tf.RaggedTensor:
-        return best_tokens(self.search(features, lengths, Search(), None))
+    def portable_tokens(
+        self, features: tf.Tensor, lengths: tf.Tensor, search: Search, lm: LanguageModel | None
+    ) -> tf.RaggedTensor:
+        return best_tokens(self.search(features, lengths, search, lm))
+
+    def portable_log_probabilities(
+        self, features: tf.Tensor, lengths: tf.Tensor
+    ) -> tuple[tf.Tensor, tf.Tensor]:
+        memory, lengths = self.encode(features, lengths)
+        return self._ctc_logs(memory), lengths
 
     def search(
         self, features: tf.Tensor, lengths: tf.Tensor, search: Search, lm: LanguageModel | None
@@ -121,10 +129,6 @@ class Seq2Seq(Module):
 
     def _ctc_logs(self, memory: tf.Tensor) -> tf.Tensor:
         return tf.nn.log_softmax(tf.cast(self.ctc(memory), tf.float32))
-
-    def _log_probabilities(self, features: tf.Tensor, lengths: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor]:
-        memory, lengths = self.encode(features, lengths)
-        return self._ctc_logs(memory), lengths
 
     def _correct_tokens(self, batch: Batch) -> Loss:
         memory, lengths = self.encode(batch.features, batch.lengths)

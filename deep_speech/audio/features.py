@@ -9,6 +9,7 @@ import tensorflow as tf
 from deep_speech.audio.framing import frame_count
 from deep_speech.audio.mel import mel_filters
 from deep_speech.audio.statistics import Statistics
+from deep_speech.core.litert import is_for_litert
 from deep_speech.core.recipe import Features
 
 DENSITY_FLOOR = 1e-14
@@ -88,7 +89,8 @@ def _whisper_scale(logs: Any) -> Any:
 def _compress(power: tf.Tensor, lengths: tf.Tensor, config: Features) -> tf.Tensor:
     if config.kind == "linear":
         return tf.math.log(power[:, :, : config.size] + DENSITY_FLOOR)
-    mel = tf.tensordot(power, mel_filters(config), 1)
+    filters = mel_filters(config)
+    mel = _unquantized_product(power, filters) if is_for_litert() else tf.tensordot(power, filters, 1)
     if config.kind == "espnet_mel":
         return tf.math.log(tf.maximum(mel, POWER_FLOOR))
     floor = tf.reduce_max(mel * _frame_mask(mel, lengths), axis=(1, 2), keepdims=True) / MEL_DYNAMIC_RANGE
@@ -137,8 +139,20 @@ def _reflect_ends(audio: tf.Tensor, sample_counts: tf.Tensor, before: int, after
 
 
 def _power(audio: tf.Tensor, window: np.ndarray, stride: int) -> tf.Tensor:
-    spectrum = tf.signal.rfft(tf.signal.frame(audio, len(window), stride) * window)
-    return tf.square(tf.math.real(spectrum)) + tf.square(tf.math.imag(spectrum))
+    frames = tf.signal.frame(audio, len(window), stride)
+    if is_for_litert():  # its FFT takes only powers of two
+        basis = np.fft.rfft(np.diag(window.astype(np.float64)))
+        real, imaginary = (_unquantized_product(frames, part) for part in (basis.real, basis.imag))
+    else:
+        spectrum = tf.signal.rfft(frames * window)
+        real, imaginary = tf.math.real(spectrum), tf.math.imag(spectrum)
+    return tf.square(real) + tf.square(imaginary)
+
+
+def _unquantized_product(values: tf.Tensor, matrix: np.ndarray) -> tf.Tensor:
+    """LiteRT's int8 conversion rounds every constant matrix, and a spectrum's range is too wide for that."""
+    one_at_run_time = tf.cast(tf.size(values) >= 0, tf.float32)
+    return tf.matmul(values, one_at_run_time * matrix.astype(np.float32))
 
 
 def _frame_mask(values: tf.Tensor, lengths: tf.Tensor) -> tf.Tensor:

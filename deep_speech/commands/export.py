@@ -1,6 +1,7 @@
-"""Write a model as a SavedModel from audio to text, or as a model folder of its own.
+"""Write a model as a SavedModel, for LiteRT or transformers, or as a folder of its own, and check it.
 
 deep-speech export --model=runs/my-run --out=exported
+deep-speech export --model=runs/my-run --format=litert --int8 --out=for-phones
 """
 
 from pathlib import Path
@@ -10,20 +11,31 @@ from absl import flags
 from deep_speech.commands.model_flags import define_model_flag
 
 REQUIRED = ("model", "out")
+FORMATS = ["saved_model", "litert", "folder", "huggingface"]
 
 
 def define_flags(values: flags.FlagValues) -> None:
     define_model_flag(values)
-    flags.DEFINE_enum(
-        "format", "saved_model", ["saved_model", "folder"], "What to write.", flag_values=values
-    )
+    text = "What to write. litert takes CTC models, and huggingface Whisper and wav2vec2."
+    flags.DEFINE_enum("format", "saved_model", FORMATS, text, flag_values=values)
     flags.DEFINE_string("out", None, "A new folder, or an earlier export to replace.", flag_values=values)
+    flags.DEFINE_bool("int8", False, "Keep a LiteRT model's matrices in 8 bits.", flag_values=values)
+    text = "Audio files to check the export on, joined with commas. By default, three of the demo's clips."
+    flags.DEFINE_list("check_audio", [], text, flag_values=values)
+    flags.DEFINE_string("lm", None, "A language model in place of the model's own.", flag_values=values)
+    text = "search.key=value changes the exported search, such as search.beam_size=1. It may be repeated."
+    flags.DEFINE_multi_string("set", [], text, flag_values=values)
+    flags.DEFINE_string("language", None, "The language that a Whisper export expects.", flag_values=values)
 
 
 def run(values: flags.FlagValues, files: list[str]) -> int:
-    from deep_speech.inference.exporting import export
+    from deep_speech.inference.exporting import export_model
+    from deep_speech.training.options import parse_change
 
-    out = Path(values.out).expanduser()
-    export(Path(values.model), out, values.format)
-    print(out)
+    names = ("int8", "check_audio", "lm", "language", "base_model", "ssl_model")
+    options = {name: values[name].value for name in names}
+    export_model(
+        values.model, values.out, values.format, changes=dict(map(parse_change, values.set)), **options
+    )
+    print(Path(values.out).expanduser())
     return 0

@@ -79,7 +79,9 @@ class LanguageModel(Trainable, Protocol):
     ) -> list[list[Hypothesis]]:
         """Decodes a CTC model's [B, T, V] with this LM, since the search that can run it comes with it."""
 
-    def portable_ctc_tokens(self, log_probs: tf.Tensor, lengths: tf.Tensor, search: Search) -> tf.RaggedTensor:
+    def portable_ctc_tokens(
+        self, log_probs: tf.Tensor, lengths: tf.Tensor, search: Search
+    ) -> tf.RaggedTensor:
         """The tokens [B, (U)] of its best hypotheses, from graph operations."""
 
 

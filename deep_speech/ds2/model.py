@@ -35,7 +35,9 @@ class DeepSpeech2:
         self._on_gpu = "GPU" in self.weights[0].value.device
         signature = [tf.TensorSpec([None, None, feature_size]), tf.TensorSpec([None], tf.int32)]
         self.log_probabilities = tf.function(
-            lambda *inputs: self._log_probabilities(*inputs, use_stock=self._on_gpu), signature, autograph=False
+            lambda *inputs: self._log_probabilities(*inputs, use_stock=self._on_gpu),
+            signature,
+            autograph=False,
         )
 
     def loss(self, batch: Batch, context: StepContext) -> Loss:

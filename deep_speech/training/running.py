@@ -15,7 +15,8 @@ from deep_speech.core.backend import start_tensorflow
 from deep_speech.core.folder import BEST, CHECKPOINT, HELD_OUT, LM, TOKENIZER, VOCABULARY, WEIGHTS
 from deep_speech.core.recipe import Recipe
 from deep_speech.core.tensors import read_notes
-from deep_speech.inference.exporting import check_destination, export
+from deep_speech.inference.exporting import export_model
+from deep_speech.inference.exports.destination import check_destination
 from deep_speech.inference.stored import StoredModel
 from deep_speech.inference.tokenizer_files import load_tokenizer
 from deep_speech.pipeline.noise import find_noise
@@ -181,5 +182,5 @@ def _check_export(recipe: Recipe, folder: Path) -> None:
 
 def _export(recipe: Recipe, folder: Path) -> None:
     if recipe.run.export_dir:
-        export(folder, Path(recipe.run.export_dir).expanduser())
+        export_model(folder, recipe.run.export_dir)
         logger.info("The SavedModel is in %s", recipe.run.export_dir)

@@ -24,13 +24,14 @@ def swish(values: tf.Tensor) -> tuple[tf.Tensor, Callable]:
 @tf.custom_gradient
 def gelu(values: tf.Tensor) -> tuple[tf.Tensor, Callable]:
     """The exact form, through erf, which is three times as quick as `tf.nn.gelu`'s erfc."""
-    below = 0.5 + 0.5 * tf.math.erf(values * 0.7071067811865476)
+    # LiteRT has no erf, and finds its own GELU only in this arrangement.
+    twice_below = tf.math.erf(values * 0.7071067811865476) + 1
 
     def backward(gradient: tf.Tensor) -> tf.Tensor:
         density = 0.3989422804014327 * tf.exp(-0.5 * tf.square(values))
-        return gradient * (below + values * density)
+        return gradient * (0.5 * twice_below + values * density)
 
-    return values * below, backward
+    return values * 0.5 * twice_below, backward
 
 
 def layer_norm(values: tf.Tensor, scale: tf.Tensor, offset: tf.Tensor, epsilon: float) -> tf.Tensor:

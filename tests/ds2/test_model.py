@@ -8,6 +8,7 @@ import tf_keras
 from deep_speech.core.model import Batch
 from deep_speech.core.recipe import Search
 from deep_speech.core.settings import changed
+from deep_speech.ctc.portable import best_path
 from deep_speech.ds2.recipes import DS2
 from deep_speech.text.vocabulary import Vocabulary
 from tests.support import CLASSES, VOCABULARY, batch_of, context, random_utterances, small_recipe
@@ -88,9 +89,9 @@ def test_an_utterance_gives_the_same_output_alone_and_in_a_batch(name, changes):
         assert [model.hypotheses(*alone[:2], Search(beam))[0][0].tokens for beam in (1, 4)] == [
             text[row][0].tokens for text in texts
         ]
-    assert model.portable_tokens(tf.constant(batch.features), tf.constant(batch.lengths)).to_list() == [
-        best.tokens for (best,) in texts[0]
-    ]
+    portable, _ = model.portable_log_probabilities(tf.constant(batch.features), tf.constant(batch.lengths))
+    for row, (best,) in enumerate(texts[0]):
+        assert best_path(portable[row, : lengths[row]], VOCABULARY.blank).numpy().tolist() == best.tokens
 
 
 @pytest.mark.parametrize(("name", "changes"), VARIANTS)

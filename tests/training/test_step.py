@@ -176,7 +176,7 @@ def test_where_keras_sees_a_gpu_training_traces_cudnn_and_the_export_does_not(ki
     kinds = [op.type for op in step._run_round.get_concrete_function().graph.get_operations()]
     assert kinds.count("CudnnRNNV3") == kinds.count("CudnnRNNBackpropV3") == 8  # layers, directions, replicas
     specs = tf.TensorSpec([None, None, 12]), tf.TensorSpec([None], tf.int32)
-    exported = tf.function(model.portable_tokens, autograph=False).get_concrete_function(*specs)
+    exported = tf.function(model.portable_log_probabilities, autograph=False).get_concrete_function(*specs)
     assert "Cudnn" not in str(exported.graph.as_graph_def())
 
 

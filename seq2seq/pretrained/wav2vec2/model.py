@@ -97,11 +97,3 @@ class Wav2Vec2Ctc(PretrainedModel):
     ) -> tuple[tf.Tensor, tf.Tensor]:
         logits, lengths = self(features, lengths, Noise(), portable=True)
         return tf.nn.log_softmax(logits), lengths
-
-    def portable_tokens(self, features: tf.Tensor, lengths: tf.Tensor) -> tf.RaggedTensor:
-        scores, lengths = self.portable_log_probabilities(features, lengths)
-        path, blank = tf.argmax(scores, 2, tf.int32), self.classes.blank
-        before = tf.pad(path, [[0, 0], [1, 0]], constant_values=blank)[:, :-1]
-        is_token = (path != blank) & (path != before) & tf.sequence_mask(lengths, tf.shape(path)[1])
-        counts = tf.reduce_sum(tf.cast(is_token, tf.int32), 1)
-        return tf.RaggedTensor.from_row_lengths(path[is_token], counts, validate=False)

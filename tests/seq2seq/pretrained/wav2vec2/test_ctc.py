@@ -1,7 +1,6 @@
 import json
 import re
 import shutil
-from itertools import groupby
 
 import numpy as np
 import pytest
@@ -43,13 +42,10 @@ def test_a_ctc_checkpoint_gives_the_logits_and_text_of_transformers(checkpoints,
     model, outputs = recognizer.model, np.load(checkpoints / case / "outputs.npz")
     assert model.weights == []
     found, lengths = model.log_probabilities(*batch)
-    portable = model.portable_tokens(*map(tf.constant, batch)).to_list()
-    assert portable[3] == []
     for row, (best,) in enumerate(recognizer.decode_each(clips)):
         logits = outputs[f"logits_{row}"][:, BLANK_LAST]
         np.testing.assert_allclose(found[row, : lengths[row]], tf.nn.log_softmax(logits), atol=2e-4)
         assert best.text.split() == re.sub("<.*?>", "", str(outputs[f"text_{row}"])).split()
-        assert portable[row] == [token for token, _ in groupby(logits.argmax(1)) if token != 13]
 
 
 def test_the_loss_is_that_of_transformers_logits(checkpoints, batch):

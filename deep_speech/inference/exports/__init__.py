@@ -1,0 +1,1 @@
+"""The formats that `inference.exporting` writes, and how it checks them."""
