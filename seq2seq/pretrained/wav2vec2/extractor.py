@@ -4,6 +4,7 @@ Each is one matrix product over gathered windows. They make 64 times as many val
 run on short chunks, which bounds the memory and skips the padding.
 """
 
+import numpy as np
 import tensorflow as tf
 
 from seq2seq.layers.basic import LayerNorm, gelu
@@ -50,6 +51,9 @@ class TimeNormalizedConvolution(Convolution):
     def __init__(self, scope: Scope, sizes: Architecture) -> None:
         super().__init__(Scope(scope.name, frozen=scope.frozen), sizes, 0)
         self.norm = LayerNorm(scope / "norm", sizes.conv_dim[0])
+        # Speech is mostly low frequencies. In a basis of cosines, rounding cannot drown the others' variance.
+        cosines = np.cos(np.pi * np.outer(np.arange(self.width) + 0.5, np.arange(self.width)) / self.width)
+        self._basis = (cosines / np.linalg.norm(cosines, axis=0)).astype(np.float32)
 
     def folded(self, waveforms: tf.Tensor, lengths: tf.Tensor) -> tf.Tensor:
         """Kernels [B, width + 1, D], whose last row is a bias. The layer's own bias cancels out."""
@@ -59,10 +63,11 @@ class TimeNormalizedConvolution(Convolution):
         is_real = tf.sequence_mask(counts, tf.shape(windows)[1], tf.float32)[:, :, None]
         shares = is_real / tf.cast(tf.maximum(counts, 1), tf.float32)[:, None, None]
         means = tf.matmul(shares, windows, transpose_a=True)  # [B, 1, width]
-        centred = windows - means
+        centred = tf.matmul(windows - means, self._basis)
         covariances = tf.matmul(centred * shares, centred, transpose_a=True)
         kernel = self.kernel.value[:, 0]
-        variances = tf.nn.relu(tf.reduce_sum(kernel * tf.matmul(covariances, kernel), 1, keepdims=True))
+        gains = tf.matmul(self._basis.T, kernel)
+        variances = tf.nn.relu(tf.reduce_sum(gains * tf.matmul(covariances, gains), 1, keepdims=True))
         kernels = kernel * (self.norm.scale.value * tf.math.rsqrt(variances + self.norm.epsilon))
         return tf.concat([kernels, self.norm.offset.value - tf.matmul(means, kernels)], 1)
 
