@@ -52,7 +52,7 @@ class Architecture:
                     f"{name} is not supported: it has {meaning} ({key} is {config[key]!r} in its {CONFIG}). "
                     "Name another model."
                 )
-        values = {}
+        values: dict[str, Any] = {}
         for field in fields(cls):
             value = config.get(field.name, field.default)
             values[field.name] = value = tuple(value) if isinstance(value, list) else value

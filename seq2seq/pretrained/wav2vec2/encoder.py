@@ -109,7 +109,7 @@ class Encoder(Module):
         stream = self.projection(frames if self.projection_norm is None else self.projection_norm(frames))
         stream = self._masked(tf.cast(stream, tf.float32), noise) * frame_mask(lengths, stream)
         stream = tf.stop_gradient(stream + self.positions(stream))
-        if not self.sizes.do_stable_layer_norm:
+        if not self.sizes.do_stable_layer_norm and self.norm is not None:
             stream = self.norm(stream)
         padding = hide_padding(lengths, stream)
         bias = None if self.distances is None else self.distances(tf.shape(stream)[1])
