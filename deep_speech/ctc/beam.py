@@ -20,10 +20,10 @@ import numpy as np
 
 from deep_speech.core.model import Hypothesis
 from deep_speech.core.recipe import Search
-from deep_speech.words.scorer import Spelt, WordScorer
+from deep_speech.words.scorer import NOTHING_SPELT, Spelt, WordScorer
 
 # Words reorder the candidates, so a search with them tries this many times as many.
-WORD_SLACK = 4
+WORD_SLACK = 2
 MIN_SHORTLIST = 32
 MAX_GAIN = 200.0  # in either direction, so that no weight can overflow a probability
 
@@ -55,20 +55,13 @@ def prefix_beam_search(
     """The best hypotheses for one utterance's `log_probs` [frames, classes], the best first."""
     tree = _Tree(search, words)
     peaks = log_probs.max(axis=1, keepdims=True)
-    beam = {_Prefix(None, blank, Spelt(), 1.0): (1.0, 1.0, 0.0)}
+    beam = {_Prefix(None, blank, NOTHING_SPELT, 1.0): (1.0, 1.0, 0.0)}
     scale = float(np.nansum(peaks, dtype=np.float64))
     for labels, blank_prob, follows_silence in _spoken_frames(log_probs - peaks, blank, search, tree.budget):
         if follows_silence:
             beam = {prefix: (total, total, 0.0) for prefix, (total, _, _) in beam.items()}
-        candidates = tree.candidates(beam, labels, blank_prob)
-        candidates.sort(key=itemgetter(0), reverse=True)
-        best = candidates[0][0]
-        floor, scale = best * tree.floor, scale + math.log(best)
-        beam = {
-            prefix: (total / best, ends_blank / best, ends_label / best)
-            for total, ends_blank, ends_label, prefix in candidates[: search.beam_size]
-            if total > floor
-        }
+        beam, best = tree.survivors(tree.candidates(beam, labels, blank_prob))
+        scale += math.log(best)
     scores = {
         prefix: scale + math.log(total) + (words.finish(prefix.spelt) if words else 0)
         for prefix, (total, _, _) in beam.items()
@@ -105,16 +98,16 @@ def _spoken_frames(
 
 class _Tree:
     def __init__(self, search: Search, words: WordScorer | None) -> None:
-        self.floor = math.exp(-search.beam_margin)
+        self._floor = math.exp(-search.beam_margin)
         self.budget = search.beam_size * (WORD_SLACK if words else 1)
-        self._words = words
+        self._words, self._size, self._recombine = words, search.beam_size, bool(words and search.recombine)
         # A prefix that left the beam and comes back must be the same node, or its children would not merge.
         self._children: dict[tuple[_Prefix, int], _Prefix] = {}
 
     def candidates(self, beam: _Beam, labels: dict[int, float], blank_prob: float) -> list[_Candidate]:
         """What one frame makes of a beam whose best total is 1."""
         candidates: list[_Candidate] = []
-        floor, children, shortlist = self.floor, self._children, list(labels.items())
+        floor, children, shortlist = self._floor, self._children, list(labels.items())
         for rank, (prefix, (total, ends_blank, ends_label)) in enumerate(beam.items(), start=1):
             last = prefix.label
             if last in labels:
@@ -138,6 +131,23 @@ class _Tree:
                         grown *= child.factor
                         candidates.append((grown, 0.0, grown, child))
         return candidates
+
+    def survivors(self, candidates: list[_Candidate]) -> tuple[_Beam, float]:
+        """The next beam, and the best total, by which it is divided."""
+        candidates.sort(key=itemgetter(0), reverse=True)
+        beam: _Beam = {}
+        best, futures = candidates[0][0], set()
+        floor = best * self._floor
+        for total, ends_blank, ends_label, prefix in candidates:
+            if total <= floor or len(beam) == self._size:
+                break
+            if self._recombine:
+                # What follows will add the same to both, so a prefix cannot overtake a better one like it.
+                if (future := (prefix.spelt, prefix.label, ends_blank > ends_label)) in futures:
+                    continue
+                futures.add(future)
+            beam[prefix] = (total / best, ends_blank / best, ends_label / best)
+        return beam, best
 
     def _child(self, parent: _Prefix, label: int) -> _Prefix:
         spelt, factor = parent.spelt, 1.0

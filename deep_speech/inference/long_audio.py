@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import replace
 from itertools import chain
 from typing import TYPE_CHECKING, NamedTuple
 
@@ -52,6 +53,7 @@ def transcribe_streams(
     `retry` decodes a part again, in halves, where a pretrained decoder stopped early or never did.
     """
     rate, timed = recognizer.sample_rate, timed and recognizer.times_words
+    search = replace(search, recombine=False) if nbest > 1 else search  # or only the last words would vary
     config = recognizer.recipe.model
     retry = retry and bool(config.bases) and not config.ctc_only
 

@@ -6,7 +6,6 @@ Until then it has an advance on that score, so that half a word competes fairly 
 
 from collections.abc import Sequence
 from functools import lru_cache
-from typing import NamedTuple
 
 from deep_speech.core.recipe import Search
 from deep_speech.core.tokenizer import Classes
@@ -15,14 +14,11 @@ from deep_speech.words.folding import fold
 from deep_speech.words.hotwords import Hotwords, Phrase
 from deep_speech.words.ngram import CACHE_SIZE, Context, NgramModel
 
-
-class Spelt(NamedTuple):
-    """All that matters of a text so far."""
-
-    context: Context = NgramModel.start
-    phrase: Phrase = ()
-    word: bytes = b""  # unfinished, as may be its last character
-    advance: float = 0.0
+# All that matters of a text so far: the LM's context, the open phrase, the unfinished word (whose last
+# character may be unfinished too) and its advance. A plain tuple is quickest to make.
+Spelt = tuple[Context, Phrase, bytes, float]
+NOTHING_SPELT: Spelt = (NgramModel.start, (), b"", 0.0)
+_SPACE = ord(" ")
 
 
 class WordScorer:
@@ -37,19 +33,21 @@ class WordScorer:
     def spell(self, before: Spelt, text: bytes) -> tuple[Spelt, float]:
         """The state after more text, and what it adds to the score."""
         context, phrase, word, advance = before
-        word, *later = (word + text).split(b" ")
-        gain = -advance
-        for following in later:
-            context, phrase, score = self._close(context, phrase, word)
-            gain, word = gain + score, following
+        word, gain = word + text, -advance
+        if _SPACE in text:
+            *closed, word = word.split(b" ")
+            for spelt in closed:
+                context, phrase, score = self._close(context, phrase, spelt)
+                gain += score
         advance = self._advance(phrase, word)
-        return Spelt(context, phrase, word, advance), gain + advance
+        return (context, phrase, word, advance), gain + advance
 
     def finish(self, before: Spelt) -> float:
         """What the end adds to the score."""
-        context, _, score = self._close(before.context, before.phrase, before.word)
+        context, phrase, word, advance = before
+        context, _, score = self._close(context, phrase, word)
         end = self._search.lm_weight * self._lm.end_score(context) if self._lm else 0
-        return score + end - before.advance
+        return score + end - advance
 
     def _closed(self, context: Context, phrase: Phrase, spelt: bytes) -> tuple[Context, Phrase, float]:
         search, lm, total = self._search, self._lm, 0.0

@@ -10,7 +10,7 @@ import tensorflow as tf
 
 from deep_speech.core.recipe import Search
 from deep_speech.core.tokenizer import Classes
-from deep_speech.words.scorer import Spelt, WordScorer
+from deep_speech.words.scorer import NOTHING_SPELT, Spelt, WordScorer
 from seq2seq.search.slots import IMPOSSIBLE, take
 
 SHORTLIST_PER_SLOT, MIN_SHORTLIST = 8, 64
@@ -39,7 +39,7 @@ def _gains(
         parent, token = divmod(int(choices[row, place]), classes.size)
         if (row, parent) not in texts:
             text = b"".join(map(spellings.__getitem__, tokens[row, parent].tolist()))
-            texts[row, parent], _ = words.spell(Spelt(), text)
+            texts[row, parent], _ = words.spell(NOTHING_SPELT, text)
         before = texts[row, parent]
         is_end = token == classes.end
         gains[row, place] = words.finish(before) if is_end else words.spell(before, spellings[token])[1]

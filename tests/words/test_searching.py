@@ -13,7 +13,7 @@ from deep_speech.core.recipe import Search
 from deep_speech.ctc.decoding import ctc_hypotheses
 from deep_speech.words.hotwords import read_hotwords
 from deep_speech.words.ngram import NgramModel
-from deep_speech.words.scorer import Spelt, WordScorer
+from deep_speech.words.scorer import NOTHING_SPELT, WordScorer
 from seq2seq.layers.noise import Noise
 from seq2seq.lm.config import RecurrentLmConfig
 from seq2seq.search.beam import beam_search, hypotheses
@@ -23,6 +23,7 @@ from tests.words.models import ARPA, words_score
 WIDE = Search(
     beam_size=600,
     beam_margin=200,
+    recombine=False,
     lm_weight=0.7,
     word_bonus=0.9,
     unknown_penalty=0.8,
@@ -63,6 +64,19 @@ def test_a_wide_ctc_beam_scores_every_text_as_brute_force_does(lm, symbols, sear
     (found,) = ctc_hypotheses(log_probs[None], [len(log_probs)], classes_of(symbols), search, lm)
     assert scores_of(found) == pytest.approx(expected, abs=1e-4)
     assert tuple(found[0].tokens) == max(expected, key=expected.get)
+
+
+@pytest.mark.parametrize("seed", range(5))
+def test_recombining_keeps_the_best_text_with_fewer_prefixes(lm, seed):
+    log_probs = log_softmax(3 * np.random.default_rng(seed).normal(size=(1, 14, 4)))
+    whole, recombined = (
+        ctc_hypotheses(
+            log_probs, [14], classes_of(CHARACTERS), replace(WIDE, beam_margin=7, recombine=way), lm
+        )[0]
+        for way in (False, True)
+    )
+    assert recombined[0].tokens == whole[0].tokens
+    assert len(recombined) < len(whole)
 
 
 def test_the_decoders_search_scores_every_text_as_brute_force_does(lm):
@@ -127,7 +141,7 @@ def test_the_lm_mends_a_doubtful_letter_and_keeps_a_clear_word_that_it_lacks(lm)
 )
 def test_hotwords_count_their_letters_once_and_only_when_whole(text, letters):
     search = Search(hotwords=("Zoë", "new york", "New York City", "Jean-Luc"), hotword_weight=1)
-    scorer, state, total = WordScorer(search, (), None), Spelt(), 0
+    scorer, state, total = WordScorer(search, (), None), NOTHING_SPELT, 0
     for byte in text.encode():
         state, gain = scorer.spell(state, bytes([byte]))
         total += gain

@@ -34,9 +34,10 @@ class Search:
     attention_shift: PositiveCount | None = None
     min_length_ratio: Fraction = 0  # of the encoder's frames
     max_length_ratio: Annotated[float, Range(0.001, 10)] = 1
-    beam_margin: Annotated[float, Range(0.1, 200)] = 10  # how far behind the best a hypothesis may fall
+    beam_margin: Annotated[float, Range(0.1, 200)] = 8  # how far behind the best a hypothesis may fall
+    recombine: bool = True  # of CTC prefixes that end in the same words, keep only the best
     word_bonus: float = 0
-    unknown_penalty: Amount = 1  # for each letter of a word that an n-gram LM lacks
+    unknown_penalty: Amount = 0.5  # for each letter of a word that an n-gram LM lacks
     hotwords: tuple[str, ...] = ()
     hotword_weight: Amount = 1  # for each letter
 

@@ -1,0 +1,37 @@
+"""Times the toolkit's own CTC beam search with an n-gram LM."""
+
+from pathlib import Path
+from types import SimpleNamespace
+
+import numpy as np
+from ctc_search_workload import Decode, report_search_times
+
+from deep_speech.core.recipe import Search
+from deep_speech.ctc.decoding import ctc_hypotheses
+from deep_speech.inference.search_defaults import CTC_WEIGHTS
+from deep_speech.words.ngram import NgramModel
+
+BATCH = 10  # as the recogniser's, at the default beam
+
+
+def load(symbols: list[str], path: str, settings: dict) -> Decode:
+    (lm := NgramModel(Path(path))).load()
+    classes = SimpleNamespace(
+        size=len(symbols), blank=symbols.index(""), decode=lambda labels: "".join(symbols[n] for n in labels)
+    )
+
+    def decode(utterances: list[np.ndarray], beam: int) -> list[str]:
+        search, texts = Search(beam_size=beam, **CTC_WEIGHTS | settings), []
+        for first in range(0, len(utterances), BATCH):
+            batch = utterances[first : first + BATCH]
+            lengths = [len(frames) for frames in batch]
+            padded = np.stack([np.pad(frames, [(0, max(lengths) - len(frames)), (0, 0)]) for frames in batch])
+            found = ctc_hypotheses(padded, lengths, classes, search, lm)
+            texts += [classes.decode(best.tokens) for best, *_ in found]
+        return texts
+
+    return decode
+
+
+if __name__ == "__main__":
+    report_search_times(load)
