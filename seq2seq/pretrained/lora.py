@@ -90,14 +90,16 @@ class _AdaptedLayer:
     def call(self, inputs: tf.Tensor, training: bool | None = None) -> tf.Tensor:
         layer, cast = self.layer, self.adapter.cast
         rows = _reshape(cast(inputs), [-1, self.inputs])
-        bias = None if layer.bias is None else _reshape(cast(layer.bias), [self.outputs])
         if self.merged_kernel is None:
-            outputs = affine(rows, cast(self._matrix()), bias) + self.adapter(rows)
+            outputs = affine(rows, cast(self._matrix()), None) + self.adapter(rows)
         else:
-            outputs = affine(rows, self.merged_kernel, bias)
+            outputs = affine(rows, self.merged_kernel, None)
         trailing = layer.kernel.shape[self.input_axes :]
         if rows.shape.rank != inputs.shape.rank or len(trailing) != 1:
             outputs = tf.reshape(outputs, [*keras.ops.shape(inputs)[: -self.input_axes], *trailing])
+        if layer.bias is not None:  # after the reshape, for the reason that `affine` gives
+            bias = cast(layer.bias)
+            outputs = tf.nn.bias_add(outputs, bias) if bias.shape.rank == 1 else outputs + bias
         return outputs if isinstance(layer, Dense) else layer.activation(outputs)
 
     def merge(self) -> tf.Tensor:

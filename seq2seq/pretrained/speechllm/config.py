@@ -25,6 +25,7 @@ if TYPE_CHECKING:
 
 DEFAULT_LLM, DEFAULT_ENCODER = Base("HuggingFaceTB/SmolLM2-360M"), Base("microsoft/wavlm-large")
 LONGEST_SECONDS = 40.0
+MOST_TOKENS = 1024
 TOKENS_PER_VECTOR = 0.6  # for estimates of memory
 
 
@@ -116,6 +117,8 @@ class SpeechLlmConfig(ModelConfig):
         needed = len(tokens) + sum(first == second for first, second in itertools.pairwise(tokens))
         if not vectors:
             return "it is too short to give the language model anything to hear"
+        if len(tokens) > MOST_TOKENS:
+            return f"its {len(tokens)} tokens exceed the limit of {MOST_TOKENS}"
         if self.shorten and vectors < needed:
             return (
                 f"its {len(tokens)} tokens need {needed} vectors of audio, and it has {vectors}. "

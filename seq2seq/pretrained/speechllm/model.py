@@ -13,7 +13,6 @@ import tensorflow as tf
 from deep_speech.core.model import Batch, Hypothesis, LanguageModel, Loss, StepContext
 from deep_speech.core.recipe import Search
 from deep_speech.core.tokenizer import Tokenizer
-from deep_speech.ctc.loss import ctc_losses
 from seq2seq.layers.module import Scope
 from seq2seq.layers.noise import Noise
 from seq2seq.losses import teach
@@ -51,7 +50,7 @@ class SpeechLlm(PretrainedModel):
         )
         size = config.source().size if feature_size == WAVEFORM else feature_size
         if config.projector == "aligned":
-            self.projector = AlignedProjector(scope / "projector", config, size, spread, tokenizer.blank)
+            self.projector = AlignedProjector(scope / "projector", config, size, self.llm.table)
         else:
             self.projector = PlainProjector(scope / "projector", config, size, width)
         self.encoder = None
@@ -71,11 +70,10 @@ class SpeechLlm(PretrainedModel):
         logits = self.llm.logits(tf.gather_nd(rows, tf.where(predicts)))
         targets = tf.boolean_mask(teaching.targets, is_target)
         total = tf.reduce_sum(tf.nn.sparse_softmax_cross_entropy_with_logits(targets, logits))
-        if audio.logits is not None:
-            losses, _ = ctc_losses(
-                audio.logits, audio.logit_lengths, batch.tokens, batch.token_lengths, self.classes.blank
+        if audio.alignment is not None:
+            total += tf.reduce_sum(
+                self.projector.aligner.losses(audio.alignment, batch.tokens, batch.token_lengths)
             )
-            total += tf.reduce_sum(losses)
         return Loss(total, tf.reduce_sum(teaching.mask))
 
     def hypotheses(
@@ -103,7 +101,7 @@ class SpeechLlm(PretrainedModel):
     def _project(self, features: tf.Tensor, lengths: tf.Tensor, noise: Noise) -> Projected:
         if self.encoder is not None:
             features, lengths = self.encoder(features, lengths)
-        return self.projector(features, lengths, self.llm.table, noise)
+        return self.projector(features, lengths, noise)
 
     def _prefix(self, audio: Projected, is_heard: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor]:
         """The embeddings [B, L, E] before the start token, and which of them are real."""

@@ -9,18 +9,16 @@ from seq2seq.layers.basic import Dense, LayerNorm, add
 from seq2seq.layers.module import Module, Scope, fan_in_uniform
 from seq2seq.layers.noise import Noise
 from seq2seq.layers.sequences import frame_mask
+from seq2seq.pretrained.speechllm.alignment import Aligner, Alignment, shorten
 from seq2seq.pretrained.speechllm.config import SpeechLlmConfig
 
 DILATIONS = (1, 2)
-SHARPNESS = 30  # the logit of a token at which a vector points exactly
-MOST_BLANK = 0.5  # a vector that is likelier than this to be a blank is dropped
 
 
 class Projected(NamedTuple):
     vectors: tf.Tensor  # [B, A, E], float32
     lengths: tf.Tensor  # [B]
-    logits: tf.Tensor | None = None  # [A, B, V], before any shortening
-    logit_lengths: tf.Tensor | None = None  # [B]
+    alignment: Alignment | None = None  # from before any shortening
 
 
 class Spread(NamedTuple):
@@ -44,7 +42,7 @@ class PlainProjector(Module):
         self.first = Dense(scope / "first", self.count * size, width, start=fan_in_uniform)
         self.last = Dense(scope / "last", width, width, start=fan_in_uniform)
 
-    def call(self, frames: tf.Tensor, lengths: tf.Tensor, table: tf.Tensor, noise: Noise) -> Projected:
+    def call(self, frames: tf.Tensor, lengths: tf.Tensor, noise: Noise) -> Projected:
         stacked, lengths = stack_frames(frames, lengths, self.count)
         return Projected(tf.cast(tf.nn.relu(self.last(tf.nn.relu(self.first(stacked)))), tf.float32), lengths)
 
@@ -53,12 +51,12 @@ class AlignedProjector(Module):
     """Its vectors lie among the embeddings, and a CTC loss turns each towards the token that is being said.
 
     So the language model need only learn to copy and correct, which takes far less speech than learning to
-    listen. The end token is the blank.
+    listen.
     """
 
-    def __init__(self, scope: Scope, config: SpeechLlmConfig, size: int, spread: Spread, blank: int) -> None:
+    def __init__(self, scope: Scope, config: SpeechLlmConfig, size: int, table: tf.Tensor) -> None:
         super().__init__(scope)
-        self.config, self.spread, self.blank, width = config, spread, blank, len(spread.centre)
+        self.config, self.spread, width = config, Spread.of(table), table.shape[1]
         self.first = Dense(scope / "first", config.stacked_frames * size, width, start=fan_in_uniform)
         self.convolutions = [
             Dense(scope / "convolutions" / index, 3 * width, width, start=fan_in_uniform)
@@ -66,21 +64,21 @@ class AlignedProjector(Module):
         ]
         self.norms = [LayerNorm(scope / "norms" / index, width) for index in range(len(DILATIONS) + 1)]
         self.last = Dense(scope / "last", width, width, start=fan_in_uniform)
+        self.gate = Dense(scope / "gate", width, 1, start=fan_in_uniform)
+        self.aligner = Aligner(scope / "aligner", tf.cast(table, tf.float32) - self.spread.centre)
 
-    def call(self, frames: tf.Tensor, lengths: tf.Tensor, table: tf.Tensor, noise: Noise) -> Projected:
+    def call(self, frames: tf.Tensor, lengths: tf.Tensor, noise: Noise) -> Projected:
         if noise.training:
             frames, lengths = shift_frames(frames, lengths, self.config.stacked_frames, noise)
         stacked, lengths = stack_frames(frames, lengths, self.config.stacked_frames)
-        directions = self._directions(stacked, lengths, noise)
-        in_time = self.cast(tf.transpose(directions, [1, 0, 2]) * (SHARPNESS / self.spread.radius))
-        logits = tf.matmul(tf.reshape(in_time, [-1, table.shape[1]]), table, transpose_b=True)
-        logits = tf.reshape(tf.cast(logits, tf.float32), [-1, tf.size(lengths), table.shape[0]])
-        kept = lengths
+        states = self._in_context(stacked, lengths, noise)
+        directions = tf.nn.l2_normalize(tf.cast(self.last(states), tf.float32), axis=2)
+        alignment = self.aligner(directions, tf.cast(self.gate(states), tf.float32)[:, :, 0], lengths)
         if self.config.shorten:
-            directions, kept = shorten(directions, lengths, logits, self.blank)
-        return Projected(self.spread.centre + self.spread.radius * directions, kept, logits, lengths)
+            directions, lengths = shorten(alignment)
+        return Projected(self.spread.centre + self.spread.radius * directions, lengths, alignment)
 
-    def _directions(self, stacked: tf.Tensor, lengths: tf.Tensor, noise: Noise) -> tf.Tensor:
+    def _in_context(self, stacked: tf.Tensor, lengths: tf.Tensor, noise: Noise) -> tf.Tensor:
         def activated(norm: LayerNorm, stream: tf.Tensor) -> tf.Tensor:
             return noise.dropout(tf.nn.relu(norm(stream)), self.config.dropout)
 
@@ -90,7 +88,7 @@ class AlignedProjector(Module):
             padded = tf.pad(inputs, [[0, 0], [reach, reach], [0, 0]])
             neighbours = [padded[:, : -2 * reach], inputs, padded[:, 2 * reach :]]
             stream = add(stream, convolution(tf.concat(neighbours, axis=2)))
-        return tf.nn.l2_normalize(tf.cast(self.last(activated(self.norms[-1], stream)), tf.float32), axis=2)
+        return activated(self.norms[-1], stream)
 
 
 def stack_frames(frames: tf.Tensor, lengths: tf.Tensor, count: int) -> tuple[tf.Tensor, tf.Tensor]:
@@ -109,18 +107,3 @@ def shift_frames(
     padded = tf.shape(frames)[1]
     places = tf.clip_by_value(tf.range(padded + count - 1) - shifts[:, None], 0, padded - 1)
     return tf.gather(frames, places, batch_dims=1), tf.where(lengths > 0, lengths + shifts, 0)
-
-
-def shorten(
-    directions: tf.Tensor, lengths: tf.Tensor, logits: tf.Tensor, blank: int
-) -> tuple[tf.Tensor, tf.Tensor]:
-    """Drops the blanks among unit vectors [B, A, E], and averages each run that stands for one token."""
-    logits, (utterances, padded) = tf.stop_gradient(logits), tf.unstack(tf.shape(directions)[:2])
-    blankness = tf.transpose(tf.exp(logits[:, :, blank] - tf.reduce_logsumexp(logits, -1)))
-    is_kept = (blankness < MOST_BLANK) & tf.sequence_mask(lengths, padded)
-    best = tf.where(is_kept, tf.transpose(tf.argmax(logits, -1, tf.int32)), -1)
-    starts = tf.cast(is_kept & (best != tf.pad(best, [[0, 0], [1, 0]], constant_values=-1)[:, :-1]), tf.int32)
-    runs = tf.where(is_kept, tf.cumsum(starts, axis=1) - 1 + padded * tf.range(utterances)[:, None], -1)
-    sums = tf.math.unsorted_segment_sum(directions, runs, utterances * padded)
-    means = tf.nn.l2_normalize(tf.reshape(sums, [utterances, padded, directions.shape[2]]), axis=2)
-    return means, tf.reduce_sum(starts, axis=1)

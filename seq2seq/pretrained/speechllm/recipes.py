@@ -17,7 +17,6 @@ SPEECHLLM_E2E = Recipe(
     optimizer=Optimizer(
         learning_rate=1e-3,
         encoder_learning_rate=2e-5,
-        warmup_steps=20,
         warmup_share=0.03,
         decay_share=0.7,
         beta_2=0.98,
