@@ -10,4 +10,6 @@ ruff check .
 ruff format --check .
 mypy
 lint-imports
-exec pytest "$@"
+# A process for each core gets through small graphs sooner than threads within each operation do.
+export TF_NUM_INTRAOP_THREADS=1 OMP_NUM_THREADS=1
+exec pytest --numprocesses=auto --maxprocesses=4 --dist=loadfile "$@"

@@ -1,8 +1,11 @@
+import json
 import logging
 import os
+import subprocess
 from pathlib import Path
 
 import pytest
+from filelock import FileLock
 
 from deep_speech.commands import cli
 from deep_speech.core.backend import start_tensorflow
@@ -31,8 +34,15 @@ def pytest_configure():
 @pytest.fixture(scope="session")
 def demo_run(tmp_path_factory):
     """`train --demo`, run once as a user runs it: its folder, and the finished process."""
-    folder = tmp_path_factory.mktemp("demo")
-    process = run_process("train", "--demo", "--export_dir=exported", cwd=folder)
+    base = tmp_path_factory.getbasetemp()
+    shared = base.parent if "PYTEST_XDIST_WORKER" in os.environ else base
+    folder, record = shared / "demo", shared / "demo.json"
+    with FileLock(shared / "demo.lock"):
+        if not record.exists():
+            folder.mkdir()
+            process = run_process("train", "--demo", "--export_dir=exported", cwd=folder)
+            record.write_text(json.dumps(vars(process)))
+    process = subprocess.CompletedProcess(**json.loads(record.read_text()))
     assert process.returncode == 0, process.stderr
     return folder, process
 
