@@ -58,9 +58,7 @@ def prefix_beam_search(
     beam = {_Prefix(None, blank, NOTHING_SPELT, 1.0): (1.0, 1.0, 0.0)}
     scale = float(np.nansum(peaks, dtype=np.float64))
     for labels, blank_prob, follows_silence in _spoken_frames(log_probs - peaks, blank, search, tree.budget):
-        if follows_silence:
-            beam = {prefix: (total, total, 0.0) for prefix, (total, _, _) in beam.items()}
-        beam, best = tree.survivors(tree.candidates(beam, labels, blank_prob))
+        beam, best = tree.survivors(tree.candidates(beam, labels, blank_prob, follows_silence))
         scale += math.log(best)
     scores = {
         prefix: scale + math.log(total) + (words.finish(prefix.spelt) if words else 0)
@@ -79,6 +77,10 @@ def _spoken_frames(
     A frame of NaN, from a model that has diverged, has no such label.
     """
     near = log_probs > -search.beam_margin
+    # Of a run of frames that leave no doubt about their class, the first says all.
+    sure = np.where(near.sum(axis=1) == 1, near.argmax(axis=1), -1)
+    is_news = (sure < 0) | (np.diff(sure, prepend=-1) != 0)
+    log_probs, near = log_probs[is_news], near[is_news]
     near[:, blank] = False
     longest = max(budget + 1, MIN_SHORTLIST)
     for frame in np.flatnonzero(near.sum(axis=1) > longest):
@@ -104,19 +106,22 @@ class _Tree:
         # A prefix that left the beam and comes back must be the same node, or its children would not merge.
         self._children: dict[tuple[_Prefix, int], _Prefix] = {}
 
-    def candidates(self, beam: _Beam, labels: dict[int, float], blank_prob: float) -> list[_Candidate]:
+    def candidates(
+        self, beam: _Beam, labels: dict[int, float], blank_prob: float, follows_silence: bool
+    ) -> list[_Candidate]:
         """What one frame makes of a beam whose best total is 1."""
         candidates: list[_Candidate] = []
         floor, children, shortlist = self._floor, self._children, list(labels.items())
         for rank, (prefix, (total, ends_blank, ends_label)) in enumerate(beam.items(), start=1):
             last = prefix.label
+            if follows_silence:
+                ends_blank, ends_label = total, 0.0
             if last in labels:
                 # Where a prefix grows into one that the beam already holds, the two are one candidate.
                 if (parent := prefix.parent) and parent in beam:
                     parent_total, parent_ends_blank, _ = beam[parent]
-                    ends_label += prefix.factor * (
-                        parent_ends_blank if parent.label == last else parent_total
-                    )
+                    needs_blank = parent.label == last and not follows_silence
+                    ends_label += prefix.factor * (parent_ends_blank if needs_blank else parent_total)
                 ends_label *= labels[last]
             else:
                 ends_label = 0.0

@@ -96,9 +96,11 @@ def _along(start: Search, key: str, stride: int, cost: Cost) -> Search:
     value, ladder, best = getattr(start, key), LADDERS[key], start
     for rungs in ([up for up in ladder if up > value], [down for down in ladder[::-1] if down < value]):
         for rung in rungs[stride - 1 :: stride]:
-            if cost(best) <= cost(further := replace(start, **{key: rung})):  # type: ignore[arg-type]
+            further = replace(start, **{key: rung})  # type: ignore[arg-type]
+            if cost(further) > cost(best):
                 break
-            best = further
+            if cost(further) < cost(best):  # a small dev set has level stretches, which are crossed
+                best = further
         if best != start:
             break
     return best

@@ -3,8 +3,10 @@
 import logging
 import os
 import re
+from collections import Counter
 from collections.abc import Iterable
 from pathlib import Path
+from typing import NamedTuple
 
 from deep_speech.core.errors import InputError
 from deep_speech.text.files import read_text
@@ -16,35 +18,50 @@ MAX_HOTWORDS, MAX_LETTERS = 10_000, 100
 _SEPARATORS = re.compile(r"[,;\t\n，、]")
 _FILE_NAME = re.compile(r"[~.]*/.*|[^,]*\.(txt|csv|tsv|lst|list)", re.IGNORECASE)
 
-Phrase = tuple[str, ...]  # the latest words, as far as they may yet grow into a hotword
+
+class Phrase(NamedTuple):
+    """What matters of a text's finished words."""
+
+    words: tuple[str, ...] = ()  # the latest, as far as they may yet grow into a hotword
+    spent: frozenset[str] = frozenset()  # the hotwords that count no more
 
 
 class Hotwords:
-    """Counts the letters of a folded text that lie in hotwords."""
+    """Counts the letters of a folded text that lie in hotwords: in every mention, or `once` for each."""
 
-    def __init__(self, hotwords: Iterable[str]) -> None:
-        self._whole = set(filter(None, map(fold, hotwords)))
+    def __init__(self, hotwords: Iterable[str], once: bool) -> None:
+        self._whole, self._once = set(filter(None, map(fold, hotwords))), once
         self._letters: dict[str, int] = {}  # by each beginning of a hotword
+        self._sharing: Counter[str] = Counter()  # how many hotwords begin so
         for hotword in self._whole:
             counted = 0  # a hotword that this one begins with has had its due
             for length, letter in enumerate(hotword, start=1):
                 if letter == " " and hotword[: length - 1] in self._whole:
                     counted = length - 1
                 self._letters[hotword[:length]] = length - counted
+                self._sharing[hotword[:length]] += 1
 
     def pending(self, phrase: Phrase, word: str) -> int:
         """The letters that will count if an unfinished `word` goes on as a hotword does."""
-        return max((self._letters.get(text, 0) for text in self._endings(phrase, word)), default=0)
+        promising = (
+            text
+            for text in self._endings(phrase, word)
+            if self._sharing[text] > sum(hotword.startswith(text) for hotword in phrase.spent)
+        )
+        return max(map(self._letters.__getitem__, promising), default=0)
 
     def close(self, phrase: Phrase, word: str) -> tuple[int, Phrase]:
-        """The letters of the hotword that a finished `word` completes, and the phrase that stays open."""
-        endings = self._endings(phrase, word)
-        letters = next((self._letters[text] for text in endings if text in self._whole), 0)
-        return letters, next((tuple(text.split()) for text in endings if f"{text} " in self._letters), ())
+        """The letters of the hotword that a finished `word` completes, and the phrase after it."""
+        endings, spent = self._endings(phrase, word), phrase.spent
+        words = next((tuple(text.split()) for text in endings if f"{text} " in self._letters), ())
+        for text in endings:
+            if text in self._whole and text not in spent:
+                return self._letters[text], Phrase(words, spent | {text} if self._once else spent)
+        return 0, Phrase(words, spent)
 
     def _endings(self, phrase: Phrase, word: str) -> list[str]:
         """From each word on, the longest first. A name counts before an apostrophe too: "Zora's"."""
-        endings = [" ".join([*phrase[first:], word]) for first in range(len(phrase) + 1)]
+        endings = [" ".join([*phrase.words[first:], word]) for first in range(len(phrase.words) + 1)]
         return endings + [stem for text in endings if (stem := text.rpartition("'")[0]) in self._whole]
 
 

@@ -6,9 +6,10 @@ Until then it has an advance on that score, so that half a word competes fairly 
 
 from collections.abc import Sequence
 from functools import lru_cache
+from typing import cast
 
 from deep_speech.core.recipe import Search
-from deep_speech.core.tokenizer import Classes
+from deep_speech.core.tokenizer import Classes, Tokenizer
 from deep_speech.text.tokenizers import spellings
 from deep_speech.words.folding import fold
 from deep_speech.words.hotwords import Hotwords, Phrase
@@ -17,14 +18,16 @@ from deep_speech.words.ngram import CACHE_SIZE, Context, NgramModel
 # All that matters of a text so far: the LM's context, the open phrase, the unfinished word (whose last
 # character may be unfinished too) and its advance. A plain tuple is quickest to make.
 Spelt = tuple[Context, Phrase, bytes, float]
-NOTHING_SPELT: Spelt = (NgramModel.start, (), b"", 0.0)
+NOTHING_SPELT: Spelt = (NgramModel.start, Phrase(), b"", 0.0)
 _SPACE = ord(" ")
 
 
 class WordScorer:
-    def __init__(self, search: Search, spelt: Sequence[bytes], lm: NgramModel | None) -> None:
+    def __init__(
+        self, search: Search, spelt: Sequence[bytes], lm: NgramModel | None, hotwords_once: bool
+    ) -> None:
         self.spellings, self._search, self._lm = spelt, search, lm
-        self._hotwords = Hotwords(search.hotwords) if search.hotwords else None
+        self._hotwords = Hotwords(search.hotwords, hotwords_once) if search.hotwords else None
         self._close = lru_cache(CACHE_SIZE)(self._closed)
         self._advance = lru_cache(CACHE_SIZE)(self._advance_on)
         if lm:
@@ -54,11 +57,11 @@ class WordScorer:
         folded = _folded(spelt)
         # "well-known" folds to two words, which the LM may know as one.
         for word in [folded] if lm and folded in lm else folded.split():
-            letters, phrase = self._hotwords.close(phrase, word) if self._hotwords else (0, ())
+            letters, phrase = self._hotwords.close(phrase, word) if self._hotwords else (0, phrase)
             total += search.word_bonus + search.hotword_weight * letters
             if lm:
                 score, context = lm.score(context, word)
-                if not (word in lm or letters or phrase):
+                if not (word in lm or letters or phrase.words):
                     score -= search.unknown_penalty * len(word)
                 total += search.lm_weight * score
         return context, phrase, total
@@ -74,14 +77,15 @@ class WordScorer:
         return advance
 
 
-def word_scorer(search: Search, classes: Classes, lm: object) -> WordScorer | None:
+def word_scorer(search: Search, classes: Classes, lm: object, has_decoder: bool = False) -> WordScorer | None:
     """None where the search has nothing to say about words. A neural `lm` is not its business."""
     ngram = lm if isinstance(lm, NgramModel) and search.lm_weight else None
     if not (ngram or search.hotwords or search.word_bonus):
         return None
-    return WordScorer(search, spellings(classes), ngram)  # type: ignore[arg-type]  # it is the tokenizer
+    # The audio does not hold a decoder's length in check, so it would repeat a hotword for the reward.
+    return WordScorer(search, spellings(cast(Tokenizer, classes)), ngram, hotwords_once=has_decoder)
 
 
-@lru_cache(CACHE_SIZE)
 def _folded(spelt: bytes) -> str:
-    return fold(spelt.decode(errors="ignore"))
+    """Most words are ASCII letters, which need no normaliser."""
+    return spelt.lower().decode() if spelt.isalpha() else fold(spelt.decode(errors="ignore"))

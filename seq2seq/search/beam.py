@@ -39,7 +39,8 @@ def beam_search(
     lm: Scorer | NgramModel | None,
 ) -> Beams:
     """The best hypotheses for utterances of `lengths` [B] encoder frames. CTC's posteriors are [B, T, V]."""
-    words, neural_lm = word_scorer(config, classes, lm), None if isinstance(lm, NgramModel) else lm
+    words = word_scorer(config, classes, lm, has_decoder=decoder is not None)
+    neural_lm = None if isinstance(lm, NgramModel) else lm
     joint = JointScorer(config, classes, lengths, decoder, ctc_log_probabilities, neural_lm)
     stopping = STOPPING[config.rules](config)
     utterances, slots = tf.size(lengths), tf.range(config.beam_size)

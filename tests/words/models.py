@@ -44,12 +44,12 @@ class Backoff:
         return self.backoffs.get(history, 0) + self.score(history[1:], word, unknown) if history else unknown
 
 
-def words_score(text, search):
+def words_score(text, search, once=False):
     """What docs/search.md says that ARPA, the bonus and one-word hotwords add to a whole text."""
     words, lm = text.lower().replace(",", " ").split(), Backoff(ARPA)
     total = search.word_bonus * len(words)
     for place, word in enumerate([*words, "</s>"]):
-        is_hot = word in search.hotwords
+        is_hot = word in search.hotwords and not (once and word in words[:place])
         unknown = -1.7 * math.log(10) - search.unknown_penalty * len(word) * (not is_hot)
         total += search.lm_weight * lm.score(("<s>", *words[:place]), word, unknown)
         total += search.hotword_weight * len(word) * is_hot

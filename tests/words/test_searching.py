@@ -81,10 +81,10 @@ def test_recombining_keeps_the_best_text_with_fewer_prefixes(lm, seed):
 
 def test_the_decoders_search_scores_every_text_as_brute_force_does(lm):
     probabilities = np.random.default_rng(0).dirichlet(np.ones(5), size=4)
-    search = replace(WIDE, rules="margin")
+    search = replace(WIDE, rules="margin", hotwords=("b", "ba"))
     expected = {
         tokens: np.log(probabilities[range(size + 1), [*tokens, 0]]).sum()
-        + words_score(text_of(tokens, PIECES), search)
+        + words_score(text_of(tokens, PIECES), search, once=True)
         for size in range(4)
         for tokens in product(range(1, 5), repeat=size)
     }
@@ -123,7 +123,7 @@ def test_the_lm_mends_a_doubtful_letter_and_keeps_a_clear_word_that_it_lacks(lm)
         return text_of(best.tokens, CHARACTERS)
 
     blank, a, b, _ = 12 * np.eye(4)
-    assert text([b, a, blank, [0, 11, 12, 0]]) == "baa"
+    assert text([b, a, blank, [0, 11.5, 12, 0]]) == "baa"
     assert text([b, a, blank, b]) == "bab"
 
 
@@ -141,11 +141,19 @@ def test_the_lm_mends_a_doubtful_letter_and_keeps_a_clear_word_that_it_lacks(lm)
 )
 def test_hotwords_count_their_letters_once_and_only_when_whole(text, letters):
     search = Search(hotwords=("Zoë", "new york", "New York City", "Jean-Luc"), hotword_weight=1)
-    scorer, state, total = WordScorer(search, (), None), NOTHING_SPELT, 0
+    scorer, state, total = WordScorer(search, (), None, False), NOTHING_SPELT, 0
     for byte in text.encode():
         state, gain = scorer.spell(state, bytes([byte]))
         total += gain
     assert total + scorer.finish(state) == letters
+
+
+def test_for_a_decoder_a_second_mention_earns_nothing_even_in_advance():
+    scorer = WordScorer(Search(hotwords=("zora", "zoe"), hotword_weight=1), (), None, hotwords_once=True)
+    gains = [
+        scorer.spell(NOTHING_SPELT, text)[1] for text in (b"zora ", b"zora zo", b"zora zor", b"zora zora ")
+    ]
+    assert gains == [4, 6, 4, 4]
 
 
 def test_hotwords_come_as_a_list_a_text_or_a_file(tmp_path):
