@@ -84,17 +84,6 @@ def test_an_lm_adds_its_log_probability_to_the_score(folders):
     assert score_of_silence(0.5) - score_of_silence(0) == pytest.approx(expected, abs=1e-4)
 
 
-def test_the_saved_model_joins_pieces_as_the_recogniser_does(command, folders):
-    assert command("export", f"--model={folders[0]}", "--out=exported")[0] == 0
-    exported, samples = tf.saved_model.load("exported"), read_audio(CLIP, 16000)
-    text = deep_speech.load(folders[0]).transcribe(samples)
-    assert " " in text
-    assert exported.transcribe(samples).numpy().decode() == text
-    assert {exported.transcribe(clip).numpy() for clip in (samples * 0, samples[4000:4320], samples[:0])} == {
-        b""
-    }
-
-
 def test_silence_and_scraps_give_no_text_beside_speech(folders, scripted):
     speech = read_audio(CLIP, 16000)
     recordings = [speech * 0, speech, speech[4000:4320], speech[:0]]

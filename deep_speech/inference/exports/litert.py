@@ -20,7 +20,7 @@ from deep_speech.core.litert import tracing_for_litert
 from deep_speech.core.model import PortableCtc
 from deep_speech.ctc.portable import best_path
 from deep_speech.inference.exports.rewriting import rewrite_for_litert
-from deep_speech.inference.exports.saved_model import AUDIO, holder_of
+from deep_speech.inference.exports.saved_model import AUDIO, holder_of, save
 from deep_speech.inference.recognizer import Recognizer
 from deep_speech.text.tokenizers import spellings
 
@@ -49,7 +49,7 @@ def write_litert(recognizer: Recognizer, folder: Path, int8: bool) -> None:
 
     folder.mkdir()
     with tempfile.TemporaryDirectory(dir=folder) as source:
-        _save(transcribe, Path(source), recognizer.recipe.name)
+        _save_source(transcribe, Path(source), recognizer.recipe.name)
         (folder / MODEL).write_bytes(_converted(source, int8, recognizer.recipe.name))
     write_versioned(
         folder / CLASSES,
@@ -72,7 +72,7 @@ def open_litert(folder: Path) -> Callable[[np.ndarray], tuple[str, np.ndarray]]:
     return hear
 
 
-def _save(function: tf.types.experimental.PolymorphicFunction, folder: Path, name: str) -> None:
+def _save_source(function: tf.types.experimental.PolymorphicFunction, folder: Path, name: str) -> None:
     holder = holder_of(function)
     if (size := sum(4 * weight.shape.num_elements() for weight in holder.weights)) > MAX_WEIGHT_BYTES:
         raise InputError(
@@ -80,7 +80,7 @@ def _save(function: tf.types.experimental.PolymorphicFunction, folder: Path, nam
             f"{MAX_WEIGHT_BYTES / 1e9:g} GB. Use --format=saved_model."
         )
     options = tf.saved_model.SaveOptions(experimental_custom_gradients=False)
-    tf.saved_model.save(holder, str(folder), signatures=function, options=options)
+    save(holder, folder, signatures=function, options=options)
     rewrite_for_litert(folder)
 
 

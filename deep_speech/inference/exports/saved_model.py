@@ -3,11 +3,12 @@
 import sys
 from collections.abc import Callable
 from pathlib import Path
-from typing import cast
+from typing import Any, cast
 
 import numpy as np
 import tensorflow as tf
 
+from deep_speech.core.errors import InputError
 from deep_speech.core.model import PortableCtc, PortableSearch
 from deep_speech.ctc.portable import best_path
 from deep_speech.inference.recognizer import Recognizer
@@ -47,7 +48,7 @@ def write_saved_model(recognizer: Recognizer, folder: Path) -> None:
     module = holder_of(transcribe)
     module.sample_rate = tf.Variable(recognizer.sample_rate, trainable=False)
     module.transcribe = transcribe
-    tf.saved_model.save(module, str(folder), signatures=serve)
+    save(module, folder, signatures=serve)
 
 
 def open_saved_model(folder: Path) -> Callable[[np.ndarray], str]:
@@ -60,6 +61,14 @@ def holder_of(function: tf.types.experimental.PolymorphicFunction) -> tf.Module:
     module = tf.Module()
     module.weights = list(function.get_concrete_function().variables)
     return module
+
+
+def save(module: tf.Module, folder: Path, **options: Any) -> None:
+    try:
+        tf.saved_model.save(module, str(folder), **options)
+    except tf.errors.OpError as error:  # TensorFlow's own kind of OSError
+        cause = error.message.splitlines()[-1]
+        raise InputError(f"The export could not be written: {cause}. Free some disk space.") from error
 
 
 def _at_most(audio: tf.Tensor, seconds: float, sample_rate: int) -> tf.Tensor:
