@@ -1,6 +1,6 @@
 """The decoder as a scorer of the beam search: it reads the prefix first, and bars some tokens."""
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 import tensorflow as tf
@@ -74,31 +74,59 @@ def barred_tokens(checkpoint: WhisperCheckpoint, suppress: bool) -> np.ndarray:
     return barred
 
 
+class _State(NamedTuple):
+    pasts: list[KeysAndValues]  # [B * K, H, U, D], for the utterances from `first` on
+    first: tf.Tensor
+    live: tf.Tensor  # by utterance from `first` on: whether it has yet to end
+
+
 class WhisperScorer:
-    """Implements `core.scorer.Scorer`. Its state is each layer's keys and values [B * K, H, U, D]."""
+    """Implements `core.scorer.Scorer`."""
 
     def __init__(
-        self, decoder: Decoder, fixed: list, opening: Opening, offset: int, barred: np.ndarray
+        self, decoder: Decoder, fixed: list, opening: Opening, specials: Specials, barred: np.ndarray
     ) -> None:
-        self._decoder, self._fixed, self._opening, self._offset = decoder, fixed, opening, offset
+        self._decoder, self._fixed, self._opening, self._specials = decoder, fixed, opening, specials
         self._table, self._barred = decoder.output_table(), tf.constant(barred)
 
-    def start(self, utterances: tf.Tensor, beam_size: int) -> list[KeysAndValues]:
-        pasts = self._opening.pasts
-        if beam_size == 1:
-            return pasts
+    def start(self, utterances: tf.Tensor, beam_size: int) -> _State:
         rows = tf.range(utterances * beam_size) // beam_size
-        return tf.nest.map_structure(lambda part: tf.gather(part, rows), pasts)
+        pasts = tf.nest.map_structure(lambda part: tf.gather(part, rows), self._opening.pasts)
+        return _State(pasts, tf.constant(0), tf.ones([utterances], tf.bool))
 
-    def score(self, tokens: tf.Tensor, step: tf.Tensor, state: list[KeysAndValues]) -> Scored:
-        states, pasts, _ = self._decoder(tokens, step + self._offset, self._fixed, state)
+    def score(self, tokens: tf.Tensor, step: tf.Tensor, state: _State) -> Scored:
+        utterances, beam_size = tf.shape(tokens)[0], tokens.shape[1]
+        if beam_size == 1:
+            state = self._without_ended(tokens[:, 0], state)
+        first, stop = state.first, state.first + tf.size(state.live)
+        fixed = [_of_rows(layer, slice(first, stop)) for layer in self._fixed]
+        position = step + self._specials.prefix_length - 1
+        states, pasts, _ = self._decoder(tokens[first:stop], position, fixed, state.pasts)
         classes, width = self._table.shape
         logits = logits_of(tf.reshape(states, [-1, width]), self._table) + self._barred[tf.minimum(step, 1)]
-        return Scored(tf.reshape(logits, [-1, tokens.shape[1], classes]), pasts)
+        logits = tf.pad(
+            tf.reshape(logits, [-1, beam_size, classes]), [[first, utterances - stop], [0, 0], [0, 0]]
+        )
+        return Scored(tf.ensure_shape(logits, [None, beam_size, classes]), state._replace(pasts=pasts))
 
-    def select(self, state: list[KeysAndValues], parents: tf.Tensor) -> list[KeysAndValues]:
-        return state if parents.shape[1] == 1 else follow_parents(state, parents)
+    def select(self, state: _State, parents: tf.Tensor) -> _State:
+        return state if parents.shape[1] == 1 else state._replace(pasts=follow_parents(state.pasts, parents))
 
     def probability_after_start(self, token: int) -> tf.Tensor:
         """[B], with nothing barred."""
         return tf.nn.softmax(logits_of(self._opening.first_states, self._table))[:, token]
+
+    def _without_ended(self, tokens: tf.Tensor, state: _State) -> _State:
+        """Trims ended utterances off both sides, which copies nothing. A sorted batch ends in order."""
+        live = state.live & (tokens[state.first :][: tf.size(state.live)] != self._specials.end)
+        places = tf.range(tf.size(live))
+        stop = tf.reduce_max(tf.where(live, places, 0)) + 1
+        first = tf.reduce_min(tf.where(live, places, stop - 1))
+        pasts = tf.nest.map_structure(lambda part: part[first:stop], state.pasts)
+        return _State(pasts, state.first + first, live[first:stop])
+
+
+def _of_rows(fixed: Any, rows: slice) -> Any:
+    """One layer's view of the encoder, for some of the utterances."""
+    bias = None if fixed.hidden_memory is None else fixed.hidden_memory[rows]
+    return fixed._replace(memory=KeysAndValues(*(part[rows] for part in fixed.memory)), hidden_memory=bias)

@@ -174,7 +174,7 @@ class Whisper(PretrainedModel):
         with self._merged():
             fixed = self._fix(encoded)
             opening, barred = self._open(encoded, fixed), barred_tokens(self.checkpoint, self.config.suppress)
-            scorer = WhisperScorer(self.decoder, fixed, opening, specials.prefix_length - 1, barred)
+            scorer = WhisperScorer(self.decoder, fixed, opening, specials, barred)
             beams = beam_search(search, self.classes, lengths, scorer, None, lm.scorer() if lm else None)
         return beams, scorer.probability_after_start(specials.no_speech), opening.languages
 

@@ -11,7 +11,7 @@ from seq2seq.layers.attention import HIDDEN
 from seq2seq.layers.noise import Noise
 from seq2seq.pretrained.whisper import blocked
 from seq2seq.pretrained.whisper.context import MARGIN_FRAMES, short_context
-from seq2seq.pretrained.whisper.decoding import barred_tokens
+from seq2seq.pretrained.whisper.decoding import WhisperScorer, barred_tokens, read_prefix
 
 VARIANTS = ["english", "multilingual", "turbo"]
 GREEDY = Search(length_normalization=True)
@@ -84,6 +84,22 @@ def test_a_beam_in_a_short_context_scores_as_each_clip_alone_without_a_cache(unt
             steps = np.arange(len(tokens))
             logits = logits_after(model, alone, 0, prefix + tokens[:-1])[3:] + barred[steps.clip(max=1)]
             assert score == pytest.approx(tf.nn.log_softmax(logits).numpy()[steps, tokens].sum(), abs=1e-3)
+
+
+def test_utterances_that_have_ended_leave_the_others_as_they_were(untuned):
+    model, features, lengths = untuned("turbo")
+    encoded = model.encode(tf.gather(features, [0, 1, 0, 1, 0]), tf.gather(lengths, [0, 1, 0, 1, 0]))
+    specials, fixed = model.checkpoint.specials, model.decoder.fix(encoded.memory, encoded.bias)
+    opening = read_prefix(model.decoder, fixed, specials, "de", tf.constant(5))
+    scorer = WhisperScorer(
+        model.decoder, fixed, opening, specials, np.zeros((2, model.classes.size), np.float32)
+    )
+    start, end, state = specials.no_timestamps, specials.end, scorer.start(5, 1)
+    for step, tokens in enumerate([[start] * 5, [end, 5, end, 6, 7], [0, end, 0, 8, end], [0, 0, 0, 9, 0]]):
+        logits, state, _ = scorer.score(tf.constant(tokens)[:, None], step, state)
+    inputs = [specials.start, specials.languages["de"], specials.transcribe, start, 6, 8, 9]
+    np.testing.assert_allclose(logits[3, 0], logits_after(model, encoded, 3, inputs)[-1], atol=1e-3)
+    assert len(state.pasts[0].keys) == 1
 
 
 @pytest.mark.parametrize("noise", [Noise(), Noise(STEP.seed, STEP.shared_seed)])
