@@ -18,6 +18,7 @@ DYNAMIC_RANGE = 1e-5  # far under a frame's strongest band lie only leakage and 
 SHORTEST_GAP_SECONDS = 3.0
 MARGIN_SECONDS = 0.75
 LEVEL_SECONDS = 0.01
+FAINT_PEAK, RAISED_PEAK = 0.01, 0.1
 
 
 def speech_spans(samples: np.ndarray, sample_rate: int) -> list[tuple[int, int]]:
@@ -37,6 +38,12 @@ def speech_spans(samples: np.ndarray, sample_rate: int) -> list[tuple[int, int]]
         )
         for run in runs
     ]
+
+
+def audible(samples: np.ndarray) -> np.ndarray:
+    """A copy, made louder if it is so faint that a model might take it for silence."""
+    peak = float(np.abs(samples).max(initial=0))
+    return samples * (RAISED_PEAK / peak if 1e-20 < peak < FAINT_PEAK else 1.0)
 
 
 def sounding(samples: np.ndarray, sample_rate: int) -> np.ndarray:

@@ -11,7 +11,6 @@ the manifest.
 from __future__ import annotations
 
 import logging
-import textwrap
 from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -29,6 +28,7 @@ logger = logging.getLogger(__name__)
 
 TAKES_FILES = True
 MISMATCHES_SHOWN = 10
+QUOTED_CHARACTERS = 60
 
 
 def define_flags(values: flags.FlagValues) -> None:
@@ -138,12 +138,16 @@ def _report(recording: Recording, alignment: Alignment) -> None:
     mismatches = alignment.mismatches
     largest = sorted(mismatches, key=lambda each: -len(each.text + each.heard))[:MISMATCHES_SHOWN]
     for start, _, line, text, heard, _ in sorted(largest):
-        text, heard = (f'"{textwrap.shorten(part, 60)}"' if part else "nothing" for part in (text, heard))
         logger.warning(
-            f"{recording.path} at {clock(start)}: line {line} has {text}, but the model heard {heard}."
+            f"{recording.path} at {clock(start)}: line {line} has {_quoted(text)}, "
+            f"but the model heard {_quoted(heard)}."
         )
     if len(mismatches) > len(largest):
         logger.warning(f"{len(mismatches) - len(largest)} smaller mismatches are listed only in the JSON.")
+
+
+def _quoted(text: str) -> str:
+    return f'"{text[:QUOTED_CHARACTERS]}{"..." * (len(text) > QUOTED_CHARACTERS)}"' if text else "nothing"
 
 
 def _write_manifest(rows: list[dict[str, Any]], path: Path, seconds: float) -> None:

@@ -41,7 +41,8 @@ def can_time_words(model: Model) -> bool:
 
 
 def heard_no_speech(best: Hypothesis) -> bool:
-    return (best.no_speech or 0) > NO_SPEECH_PROBABILITY and (best.score or 0) < UNSURE_SCORE
+    is_unsure = (best.score or 0) < UNSURE_SCORE or best.truncated  # a loop scores well
+    return (best.no_speech or 0) > NO_SPEECH_PROBABILITY and is_unsure
 
 
 class Timer:

@@ -28,7 +28,7 @@ if TYPE_CHECKING:
 logger = logging.getLogger(__name__)
 
 LM_WEIGHT, HOTWORDS = "search.lm_weight", "search.hotwords"
-# The largest Whisper that an ordinary laptop holds and runs faster than real time. It knows 99 languages.
+# It knows 99 languages. The larger ones need too much memory and time for a laptop without a GPU.
 DEFAULT_MODEL = "openai/whisper-small"
 
 

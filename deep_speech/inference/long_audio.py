@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
-from deep_speech.audio.activity import LEVEL_SECONDS, sounding, speech_spans
+from deep_speech.audio.activity import LEVEL_SECONDS, audible, sounding, speech_spans
 from deep_speech.audio.pauses import LONGEST_PART_SECONDS, Part, filled, halves, stream_parts
 from deep_speech.core.errors import InputError
 from deep_speech.core.recipe import Search
@@ -60,13 +60,12 @@ def transcribe_streams(
     def parts(blocks: Iterable[np.ndarray]) -> Iterator[Part]:
         # A model that knows only its own corpus may never have heard one sentence follow another.
         for first, samples in stream_parts(blocks, rate, config.longest_seconds, by_phrase=not config.bases):
-            spans = speech_spans(samples, rate) if skip_silence else [(0, len(samples))]
-            if skipped := len(samples) - sum(end - start for start, end in spans):
-                on_progress(skipped / rate)
-            for start, end in spans:
-                yield Part(
-                    first + start, samples if end - start == len(samples) else samples[start:end].copy()
-                )
+            if not skip_silence:
+                yield Part(first, samples)
+                continue
+            spans = speech_spans(samples, rate)
+            on_progress((len(samples) - sum(end - start for start, end in spans)) / rate)
+            yield from (Part(first + start, audible(samples[start:end])) for start, end in spans)
 
     def run(batch: list[Part]) -> list[list[Heard]]:
         return list(map(reviewed, batch, recognizer.hear(batch, search, nbest, timed)))

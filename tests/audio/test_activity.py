@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 import soundfile
 
-from deep_speech.audio.activity import speech_spans
+from deep_speech.audio.activity import audible, speech_spans
 from deep_speech.audio.pauses import stream_parts
 from deep_speech.audio.reading import read_audio, resample, stream_audio
 from deep_speech.corpora.manifest import read_manifests
@@ -70,6 +70,11 @@ def test_a_streamed_file_is_resampled_as_if_whole(tmp_path):
 )
 def test_noise_holds_no_speech(make):
     assert speech_spans(np.float32(make()), RATE) == []
+
+
+@pytest.mark.parametrize(("peak", "expected"), [(0, 0), (1e-4, 0.1), (0.02, 0.02)])
+def test_only_faint_audio_is_made_louder(peak, expected):
+    np.testing.assert_allclose(audible(np.float32([-1, 0.5]) * peak), [-expected, expected / 2], rtol=1e-6)
 
 
 def test_only_long_gaps_are_left_out_even_beside_far_louder_speech():

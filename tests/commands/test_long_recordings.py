@@ -177,6 +177,10 @@ def test_a_part_on_which_a_pretrained_decoder_derails_is_decoded_again_in_halves
     assert len(result.text.split()) == 40 * len(result.segments)
 
 
+def test_a_loop_where_the_model_finds_no_speech_is_dropped_despite_its_score():
+    assert hearing.heard_no_speech(Hypothesis([1] * 444, -0.1, truncated=True, no_speech=0.7))
+
+
 def test_align_times_the_users_words_and_cuts_a_manifest_without_the_mismatches(command, recognizer, talk):
     rows = [*range(4, 14), *range(17, 30)]
     lines = [TEXTS[row] for row in rows]
