@@ -2,18 +2,30 @@
 
 from __future__ import annotations
 
+import logging
+import math
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any, ClassVar, Literal
 
+import numpy as np
+
 from deep_speech.core import registry
 from deep_speech.core.errors import InputError
-from deep_speech.core.recipe import ModelConfig
+from deep_speech.core.recipe import ModelConfig, Recipe
 from deep_speech.core.recipe.ranges import Count, Fraction, PositiveCount, ProperFraction
 from deep_speech.ctc.decoding import why_unalignable
 
 if TYPE_CHECKING:
     from deep_speech.core.model import Model
     from deep_speech.core.tokenizer import Classes
+
+logger = logging.getLogger(f"deep_speech.{__name__}")
+
+# Attention's memory for each frame grows with the utterance. The estimate assumes one of this length,
+# and `padded_seconds` makes up for a longer one.
+_LONG_SECONDS, _FRAMES_PER_SECOND, _TOKENS_PER_FRAME = 20, 100, 0.04
+# Speech never gives this many tokens for each encoded frame, and a decoder's memory grows as their square.
+_MOST_TOKENS_PER_ENCODED_FRAME = 2
 
 
 @dataclass(frozen=True)
@@ -121,29 +133,71 @@ class Seq2SeqConfig(ModelConfig):
             frames = max(self.after(block, frames), 0)
         return frames
 
-    def why_untrainable(self, frames: int, tokens: list[int]) -> str | None:
+    def settle(self, recipe: Recipe) -> Recipe:
+        """A search that weighs a part which training leaves out gives nonsense."""
         if self.ctc_only:
-            return why_unalignable(self.encoded_frames(frames), tokens)
-        return None if self.encoded_frames(frames) > 0 else "the audio is too short to give an output frame"
+            return recipe
+        for section in ("search", "validation"):
+            if (weight := getattr(recipe, section).ctc_weight) is None:
+                continue
+            if weight > 0 and not (self.ctc_weight and self.ctc_epochs != 0):
+                raise InputError(
+                    f"{section}.ctc_weight is {weight:g}, but with this model.ctc_weight and "
+                    f"model.ctc_epochs the CTC head is not trained. Use --set={section}.ctc_weight=0."
+                )
+            if weight < 1 and self.ctc_weight == 1 and self.ctc_epochs is None:
+                raise InputError(
+                    f"With model.ctc_weight=1 the decoder is not trained, but {section}.ctc_weight is "
+                    f"{weight:g}, which uses it. For CTC alone, use --set=model.decoder=none."
+                )
+        if recipe.search.ctc_weight and (self.ctc_epochs or recipe.run.epochs) < recipe.run.epochs:
+            logger.warning(
+                f"The CTC head is trained for only {self.ctc_epochs} of {recipe.run.epochs} epochs, and "
+                "falls behind the encoder after them. To search without it, use --set=search.ctc_weight=0."
+            )
+        return recipe
+
+    def why_untrainable(self, frames: int, tokens: list[int]) -> str | None:
+        encoded = self.encoded_frames(frames)
+        if self.ctc_only:
+            return why_unalignable(encoded, tokens)
+        if not encoded:
+            return "the audio is too short to give an output frame"
+        if len(tokens) > _MOST_TOKENS_PER_ENCODED_FRAME * encoded:
+            return f"its {len(tokens)} tokens are far too many for the audio's {encoded} output frames"
+        return None
+
+    def padded_seconds(self, seconds: np.ndarray) -> np.ndarray:
+        growth = self._values_per_encoded_frame(seconds) / self._values_per_encoded_frame(_LONG_SECONDS)
+        return seconds * np.maximum(growth, 1)
 
     def training_bytes_per_frame(self, feature_size: int, classes: int) -> int:
         values, rate, bands = 4.0 * feature_size, 1.0, feature_size
-        if self.encoder == "crdnn":
-            for block in self.convolutions:
+        for block in self.convolutions:
+            if self.encoder == "crdnn":
                 values, bands = values + 12 * bands * block.channels, bands // 2
-            rate, layer = 1 / self.time_pooling, 32 * self.rnn_size
-        else:
-            for block in self.convolutions:
+            else:
                 rate, bands = rate / block.stride, self.after(block, bands)
                 values += 8 * rate * bands * block.channels
+        encoded = self._values_per_encoded_frame(_LONG_SECONDS) + 5 * classes
+        return int(4 * (values + encoded / self._subsampling))
+
+    @property
+    def _subsampling(self) -> int:
+        if self.encoder == "crdnn":
+            return self.time_pooling
+        return math.prod(block.stride for block in self.convolutions)
+
+    def _values_per_encoded_frame(self, seconds: Any) -> Any:
+        """What the encoder's layers and the decoder keep, in an utterance of `seconds`: one, or an array."""
+        frames = _FRAMES_PER_SECOND * seconds
+        if self.encoder == "crdnn":
+            layer = 32 * self.rnn_size
+        else:
             hidden = self.gating_size * ("branchformer" in self.encoder) + 2 * self.feed_forward
-            layer = 40 * self.width + 4 * hidden + 4 * self.heads * round(rate * _LONG_FRAMES)
+            layer = 40 * self.width + 4 * hidden + 4 * self.heads * frames / self._subsampling
         if self.decoder == "gru":
-            decoder = 2 * self.decoder_size * _TOKENS_PER_FRAME * _LONG_FRAMES
+            decoder = 2 * self.decoder_size * _TOKENS_PER_FRAME * frames
         else:
             decoder = self.decoder_layers * (12 * self.width + self.decoder_feed_forward)
-        return int(4 * (values + rate * (self.encoder_layers * layer + decoder + 5 * classes)))
-
-
-# Attention's memory for each frame grows with the utterance, so the estimate assumes a long one.
-_LONG_FRAMES, _TOKENS_PER_FRAME = 2000, 0.04
+        return self.encoder_layers * layer + decoder

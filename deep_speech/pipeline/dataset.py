@@ -86,6 +86,10 @@ class TrainingData:
         in_steps = np.add.reduceat(pieces, np.arange(0, len(pieces), self._recipe.batching.joined))
         return -(-int(in_steps.max()) // self._replicas)
 
+    def overflow(self) -> float:
+        """The memory that the longest utterance takes, as a multiple of a piece's. It cannot be cut."""
+        return float(self._padded_durations.max() / self._piece_seconds)
+
     def steps(self, first_step: int) -> Generator[StepInput, None, None]:
         """Global batches without end, from `first_step` on. The audio of earlier steps is not read."""
         planned = tf.data.Dataset.from_generator(

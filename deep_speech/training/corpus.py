@@ -20,12 +20,12 @@ from deep_speech.corpora.demo import demo_manifests
 from deep_speech.corpora.holdout import hold_out
 from deep_speech.corpora.manifest import Manifest, locate, read_manifests
 from deep_speech.inference.evaluation import evaluation_refusal
-from deep_speech.inference.stored import StoredModel
+from deep_speech.inference.stored import StoredLm, StoredModel
 from deep_speech.inference.tokenizer_files import load_tokenizer, save_tokenizer
 from deep_speech.pipeline.utterances import AudioSpans
 from deep_speech.text.normalizers import get_labeller, get_normalizer
 from deep_speech.text.subwords import Subwords
-from deep_speech.text.tokenizers import identity
+from deep_speech.text.tokenizers import fit_same_weights, identity
 from deep_speech.text.vocabulary import name_characters
 from deep_speech.training.tokens import choose_tokenizer, given_parts
 
@@ -42,7 +42,7 @@ class Corpus:
     tokenizer: Tokenizer
     skipped: list[Problem]
     is_held_out: bool
-    lm: StoredModel | None = None
+    lm: StoredLm | None = None
     is_tokenizer_learned: bool = False  # by SentencePiece, from these transcripts
     cache: FeatureCache | None = None  # takes the place of the audio
 
@@ -83,6 +83,11 @@ def prepare_corpus(recipe: Recipe, start: StoredModel | None = None) -> Corpus:
     """`start` is the model of --init_from."""
     train_paths, dev_paths = _find_manifests(recipe.data)
     given, lm = given_parts(recipe)
+    if given and start and not fit_same_weights(given, start.tokenizer):
+        logger.warning(
+            f"{recipe.data.init_from} was trained with another tokenizer than the one given. Its classes are "
+            "matched by symbol, and new ones start from random weights."
+        )
     train, dev = read_manifests(train_paths), read_manifests(dev_paths) if dev_paths else None
     train, skipped = audit(train)
     train = train.assign(text=train["transcript"].map(get_labeller(recipe.tokens)))

@@ -257,5 +257,11 @@ class Trainer:
             logger.warning(
                 "There is no checkpoint, so training starts over. The best model stays until beaten."
             )
+        if (warmup := self.recipe.optimizer.warmup_steps) > self._last_step():
+            logger.warning(
+                f"The learning rate warms up over {warmup:,} steps, and this run has {self._last_step():,}, "
+                "so it never reaches its peak. Lower optimizer.warmup_steps with --set, or take a recipe "
+                "for a small corpus."
+            )
         setting = {"parameters": parameters, "precision": devices.precision, "devices": len(devices.names)}
         self._journal.record("start", step, **setting, **self.task.sizes)

@@ -27,6 +27,7 @@ logger = logging.getLogger(__name__)
 
 SAMPLE_WIDTH = 100
 SAMPLED_TEXTS = 200
+TOLERATED_OVERFLOW = 2  # the estimate of memory is an upper one
 
 
 class Recognition(Task):
@@ -62,6 +63,12 @@ class Recognition(Task):
         self.dev_tokens = corpus.dev["duration"].sum() * tokens / sample["duration"].sum()
         self.sizes = {"train_utterances": len(corpus.train), "dev_utterances": len(corpus.dev)}
         self.description = self._describe()
+        if (overflow := self._data.overflow()) > TOLERATED_OVERFLOW:
+            logger.warning(
+                f"The longest training utterance, of {corpus.train['duration'].max():.0f} s, may take "
+                f"{overflow * devices.piece_bytes / 1e9:.1f} GB by itself. If memory runs out, cut the long "
+                "ones, or leave them out with --set=batching.max_utterance_seconds=SECONDS."
+            )
 
     def build(self, precision: str) -> Trainable:
         recipe, tokenizer = self._recipe, self._corpus.tokenizer

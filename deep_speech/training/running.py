@@ -17,7 +17,8 @@ from deep_speech.core.recipe import Recipe
 from deep_speech.core.tensors import read_notes
 from deep_speech.inference.exporting import export_model
 from deep_speech.inference.exports.destination import check_destination
-from deep_speech.inference.stored import StoredModel
+from deep_speech.inference.parts import read_lm
+from deep_speech.inference.stored import StoredLm, StoredModel
 from deep_speech.inference.tokenizer_files import load_tokenizer
 from deep_speech.pipeline.noise import find_noise
 from deep_speech.text import tokenizers
@@ -30,6 +31,7 @@ from deep_speech.training.settling import learn_settings, pinned, with_learned_s
 from deep_speech.training.signals import Interrupted
 from deep_speech.training.testing import Trial, read_trials, run_trials
 from deep_speech.training.transfer import read_start
+from deep_speech.words.ngram import named_ngram
 
 if TYPE_CHECKING:
     from deep_speech.training.devices import Devices
@@ -117,6 +119,7 @@ def train(recipe: Recipe, started: float, listeners: Sequence[Listener] = ()) ->
 def retest(recipe: Recipe, started: float) -> Result:
     """Scores the best model of a run on the test sets, or else on the dev set. It only adds reports."""
     recipe = pinned(recipe)
+    _check_lm_fits_run(recipe)
     start = read_start(recipe)
     corpus = prepare_corpus(recipe, start)
     trials = read_trials(recipe, corpus) or [Trial("dev", corpus.dev, is_tuned_on=True)]
@@ -140,6 +143,15 @@ def retest(recipe: Recipe, started: float) -> Result:
         signal_number=None,
         tests=tests,
     )
+
+
+def _check_lm_fits_run(recipe: Recipe) -> None:
+    """An LM brings its tokenizer, so a wrong one would otherwise look like other data."""
+    lm, folder = recipe.data.lm, recipe.run.model_dir
+    if lm and folder and not named_ngram(lm):
+        best = Path(folder).expanduser() / BEST
+        if (best / VOCABULARY).exists():
+            read_lm(lm, load_tokenizer(best))
 
 
 def _identify(recipe: Recipe, corpus: Corpus, start: StoredModel | None, noise: list[Path]) -> Identity:
@@ -170,7 +182,7 @@ def _as_commanded(stored: StoredModel, recipe: Recipe, corpus: Corpus, folder: P
     return replace(stored, recipe=with_learned_settings(recipe, folder), lm=corpus.lm or stored.lm)
 
 
-def _digest(model: StoredModel | None) -> str | None:
+def _digest(model: StoredLm | None) -> str | None:
     return model.digest if model else None
 
 

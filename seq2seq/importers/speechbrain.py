@@ -40,6 +40,7 @@ _RECOGNIZER = {
     "Transformer.causal": False,
 }
 _TRANSFORMER_LM = {"lm_model.activation": _GELU, "lm_model.normalize_before": False}
+_LAYOUTS: dict[tuple[str, str], Layout] = {("0", "0"): "shared", ("1", "2"): "separate"}  # by start and end
 
 
 def recognizes(folder: Path) -> bool:
@@ -47,14 +48,18 @@ def recognizes(folder: Path) -> bool:
 
 
 def import_tokenizer(folder: Path, tokens: Tokens) -> Tokenizer:
-    return read_subwords(_needed(folder, TOKENIZER), tokens.layout)
+    """In the layout of the folder's own models, so that it fits them. Alone, it takes that of `tokens`."""
+    pieces, lm = _needed(folder, TOKENIZER), _near(folder, LM)
+    described = Description(_near(folder, HYPERPARAMS))
+    layout = _LAYOUTS.get((described.text("bos_index"), described.text("eos_index")))
+    return read_subwords(pieces, layout or (_usual_layout(read_torch(lm)) if lm else tokens.layout))
 
 
 def import_lm(folder: Path, tokenizer: Tokenizer) -> StoredModel:
     """With the LM's own pieces and special classes, which the caller compares with the recogniser's."""
     path, pieces = _needed(folder, LM), _needed(folder, TOKENIZER)
     tensors, described = read_torch(path), Description(_near(folder, HYPERPARAMS))
-    layout = _layout(described) or ("shared" if _is_recurrent(tensors) else "separate")
+    layout = _layout(described) or _usual_layout(tensors)
     return _language_model(path, tensors, described, read_subwords(pieces, layout))
 
 
@@ -110,6 +115,10 @@ def _layout(described: Description) -> Layout | None:
     is_shared = described.number("bos_index", 0) == 0
     described.require({"eos_index": 0} if is_shared else {"bos_index": 1, "eos_index": 2})
     return "shared" if is_shared else "separate"
+
+
+def _usual_layout(lm_tensors: Arrays) -> Layout:
+    return "shared" if _is_recurrent(lm_tensors) else "separate"
 
 
 def _statistics(path: Path, bands: int) -> Statistics:

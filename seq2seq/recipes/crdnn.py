@@ -36,7 +36,7 @@ CRDNN_1000 = Recipe(
 
 CRDNN_1000_SLIGRU = changed(
     CRDNN_1000,
-    {"name": "crdnn_1000_sligru", "model": {"rnn_type": "sligru", "ctc_epochs": 15}, "batching.size": 24},
+    {"name": "crdnn_1000_sligru", "model": {"rnn_type": "sligru", "ctc_epochs": None}, "batching.size": 24},
 )
 
 CRDNN_5000 = changed(
@@ -50,7 +50,7 @@ CRDNN_5000 = changed(
             "dense_blocks": 1,
             "width": 1024,
             "embedding_size": 1024,
-            "ctc_epochs": 25,
+            "ctc_epochs": None,
         },
         "tokens": {"size": 5000, "layout": "separate"},
         "run": {"epochs": 25, "checkpoint_minutes": 25},

@@ -106,7 +106,7 @@ def test_a_later_start_reads_no_skipped_audio(training_data, monkeypatch):
 @pytest.mark.parametrize(("replicas", "piece_bytes", "rounds"), [(3, 1e9, 1), (1, 1, 4), (2, 1, 2)])
 def test_splitting_a_batch_does_not_change_its_utterances(training_data, replicas, piece_bytes, rounds):
     split = training_data(replicas, piece_bytes)
-    assert split.rounds_at_most() == rounds
+    assert (split.rounds_at_most(), split.overflow() > 1) == (rounds, piece_bytes == 1)
     assert_same(read_steps(split, 0, 4), read_steps(training_data(), 0, 4), tolerance=1e-4)
 
 

@@ -16,6 +16,7 @@ from deep_speech.text.tokenizers import train_tokenizer
 from deep_speech.text.vocabulary import Vocabulary
 from deep_speech.training import tokens
 from deep_speech.training.corpus import prepare_corpus
+from deep_speech.training.running import fit
 from deep_speech.training.transfer import copy_weights
 from seq2seq.lm.config import RecurrentLmConfig
 from seq2seq.recipes.librispeech import CONFORMER_SMALL
@@ -60,11 +61,28 @@ def test_an_lm_brings_its_tokenizer_in_any_case_and_stays_out_of_the_fingerprint
         prepare_corpus(changed(recipe, {"data.tokenizer": tmp_path / "characters"}))
 
 
+def test_testing_a_run_with_another_tokenizers_lm_says_so(recipe, tmp_path):
+    save_tokenizer(train_tokenizer(UPPER_CASE, recipe.tokens), tmp_path / "run/best")
+    lm = StoredModel(Recipe("lm", RecurrentLmConfig()), Vocabulary.english(), {"kernel": np.float32([0])})
+    lm.write(tmp_path / "lm")
+    with pytest.raises(InputError, match="has another tokenizer than the recogniser"):
+        fit(recipe, test_only=True, lm=tmp_path / "lm", model_dir=tmp_path / "run")
+
+
 def test_a_starting_model_brings_its_tokenizer_unless_another_is_asked_for(recipe, caplog):
     start = StoredModel(recipe, train_tokenizer(UPPER_CASE, recipe.tokens), {})
     assert prepare_corpus(recipe, start).tokenizer == start.tokenizer
     assert prepare_corpus(changed(recipe, {"tokens.size": 35}), start).tokenizer.size == 35
     assert "has another tokens.size" in caplog.text
+
+
+def test_a_given_tokenizer_that_is_not_the_starting_models_is_announced(recipe, tmp_path, caplog):
+    start = StoredModel(recipe, train_tokenizer(UPPER_CASE, recipe.tokens), {})
+    for tokenizer in (start.tokenizer, Vocabulary.english()):
+        assert "another tokenizer" not in caplog.text
+        save_tokenizer(tokenizer, tmp_path / "given")
+        prepare_corpus(changed(recipe, {"data.tokenizer": tmp_path / "given"}), start)
+    assert "another tokenizer" in caplog.text
 
 
 def test_classes_are_inherited_by_symbol_and_role_along_any_axis():

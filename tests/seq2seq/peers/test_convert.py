@@ -9,10 +9,13 @@ from pathlib import Path
 import numpy as np
 import pytest
 
+from deep_speech.core import registry
 from deep_speech.core.errors import InputError
 from deep_speech.core.recipe import Tokens
+from deep_speech.core.settings import changed
 from deep_speech.inference.parts import read_lm, read_tokenizer
 from deep_speech.inference.stored import StoredModel
+from deep_speech.training.tokens import given_parts
 from seq2seq.importers import speechbrain
 from seq2seq.importers.torch_files import read_torch
 from tests.support import data_flags, last_json
@@ -63,6 +66,7 @@ def test_evaluate_and_train_take_the_folder(source, command, tmp_path):
     flags = ["--init_from=out", "--model_dir=run", "--train_epochs=1", "--beam_size=1", "--precision=float32"]
     status, _, errors = command("train", *flags, *data)
     assert status == 0, errors
+    assert "warms up over 25,000 steps, and this run has 1," in errors
     before, after = StoredModel.read("out"), StoredModel.read("run")
     assert (after.recipe.model, after.tokenizer) == (before.recipe.model, before.tokenizer)
     np.testing.assert_array_equal(after.statistics, before.statistics)
@@ -227,9 +231,18 @@ def test_tokenizer_and_lm_flags_take_a_speechbrain_folder(peers, source, command
 
 
 @pytest.mark.parametrize("described", [True, False])
-def test_an_lm_with_other_special_classes_is_refused(source, tmp_path, described):
+@pytest.mark.parametrize("recipe", ["seq2seq_fast", "conformer_small", "gigaspeech_conformer"])
+def test_a_speechbrain_lm_brings_its_own_special_classes_to_any_recipe(source, tmp_path, recipe, described):
     source("crdnn_1000")
     if not described:
         (tmp_path / "source/hyperparams.yaml").unlink()
+    tokenizer, lm = given_parts(changed(registry.lookup("recipe", recipe), {"data.lm": tmp_path / "source"}))
+    assert (tokenizer.layout, lm.tokenizer) == ("shared", tokenizer)
+
+
+def test_a_lone_tokenizer_takes_the_recipes_layout_and_refuses_an_lm_with_another(peers, tmp_path):
+    shutil.copy(peers / "crdnn_1000/source/tokenizer.ckpt", tmp_path)
+    tokenizer = read_tokenizer(tmp_path, Tokens(layout="separate"))
+    assert tokenizer.layout == "separate"
     with pytest.raises(InputError, match="special classes differ"):
-        read_lm(tmp_path / "source", read_tokenizer(tmp_path / "source", Tokens(layout="separate")))
+        read_lm(peers / "crdnn_1000/source", tokenizer)
