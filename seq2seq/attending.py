@@ -19,13 +19,13 @@ class AttendingSeq2Seq(Seq2Seq):
     def attention(
         self, features: tf.Tensor, lengths: tf.Tensor, tokens: Sequence[Sequence[int]]
     ) -> list[Attention]:
-        texts, _ = pad([np.int32([self.classes.start, *text, self.classes.end]) for text in tokens])
+        texts, _ = pad([np.array([self.classes.start, *text, self.classes.end], np.int32) for text in tokens])
         memory, frames = self._encode(features, lengths)
         scorer = self.decoder_scorer(memory, frames)
         state, looked, chosen = scorer.start(tf.size(frames), 1), [], []
         for step in range(max(map(len, tokens)) + 1):
             logits, state, weights = scorer.score(texts[:, step, None], tf.constant(step), state)
-            looked.append(weights)
+            looked.append(np.asarray(weights))
             chosen.append(tf.gather(tf.nn.log_softmax(logits[:, 0]), texts[:, step + 1], batch_dims=1))
         weights, logs = np.concatenate(looked, axis=1), np.stack(chosen, axis=1)  # [B, U + 1, T], [B, U + 1]
         return [

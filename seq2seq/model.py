@@ -1,6 +1,7 @@
 """An encoder with a CTC head and, usually, a decoder, as one recogniser."""
 
 from collections.abc import Callable
+from functools import partial
 from typing import Any
 
 import tensorflow as tf
@@ -41,8 +42,8 @@ class Seq2Seq(Module):
         self._searches: dict[tuple[Search, int], Callable[[tf.Tensor, tf.Tensor], Beams]] = {}
         self.log_probabilities = tf.function(self.portable_log_probabilities, self.signature, autograph=False)
         if self.decoder:
-            tokens = tf.TensorSpec([None, None], tf.int32), tf.TensorSpec([None], tf.int32)
-            batch = Batch(*self.signature, *tokens)
+            features, lengths = self.signature
+            batch = Batch(features, lengths, tf.TensorSpec([None, None], tf.int32), lengths)
             self.correct_tokens = tf.function(self._correct_tokens, [batch], autograph=False)
 
     @property
@@ -98,11 +99,12 @@ class Seq2Seq(Module):
         self, features: tf.Tensor, lengths: tf.Tensor, search: Search, lm: LanguageModel | None = None
     ) -> list[list[Hypothesis]]:
         if self.config.ctc_only:
-            return ctc_hypotheses(*self.log_probabilities(features, lengths), self.classes, search, lm)
+            logs, lengths = self.log_probabilities(features, lengths)
+            return ctc_hypotheses(logs, lengths, self.classes, search, lm)
         key = search, id(lm)
         if key not in self._searches:
             self._searches[key] = tf.function(
-                lambda *inputs: self.search(*inputs, search, lm), self.signature, autograph=False
+                partial(self.search, search=search, lm=lm), self.signature, autograph=False
             )
         return hypotheses(self._searches[key](features, lengths))
 

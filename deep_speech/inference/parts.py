@@ -44,7 +44,7 @@ def read_recognizer(location: Path | str) -> StoredModel:
 
 
 def read_tokenizer(location: Path | str, tokens: Tokens) -> Tokenizer:
-    """Our folders know their layout. Another toolkit's tokenizer takes that of `tokens`."""
+    """Our folders know their layout. Another toolkit's takes that of `tokens`, unless its files state one."""
     folder = local_folder(location, TOKENIZER_FILES)
     for place in (folder, folder / BEST, folder / TOKENIZER):
         if (place / VOCABULARY).is_file():
