@@ -19,5 +19,6 @@ def detect_languages(recipe: Recipe, sample: TrainingSample) -> Iterator[str]:
     with tf.device("CPU"):  # a GPU's memory is kept for training
         model = Whisper(config, sample.tokenizer, "float32", seed=None)
         for samples in sample.recordings:
-            features = extract(*map(tf.constant, pad([samples])), recipe.features, None)
+            audio, counts = map(tf.constant, pad([samples]))
+            features = extract(audio, counts, recipe.features, None)
             yield codes[int(model.detect(model.encode(*features))[0])]

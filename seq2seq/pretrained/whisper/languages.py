@@ -32,7 +32,7 @@ def language_code(given: str, known: Collection[str], model: str) -> str:
     codes |= {code: code for code in known}
     wanted = given.strip().lower()
     code = codes.get(wanted) or codes.get(wanted.replace("_", "-").partition("-")[0])
-    if code in known:
+    if code and code in known:
         return code
     if code:
         mend = (

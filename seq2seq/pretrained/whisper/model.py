@@ -74,7 +74,7 @@ class Whisper(PretrainedModel):
     def labels(self, batch: Batch) -> tuple[tf.Tensor, tf.Tensor, tf.Tensor]:
         """What the decoder reads, what it should predict, and where that counts: each [B, prefix + U]."""
         specials = self.checkpoint.specials
-        language = specials.languages[self.config.language] if specials.languages else specials.start
+        language = specials.languages[str(self.config.language)] if specials.languages else specials.start
         prefix = prefixes(specials, tf.fill(tf.shape(batch.lengths), language))
         text = teach(batch.tokens, batch.token_lengths, batch.lengths > 0, self.classes)
         in_prefix = tf.tile(batch.lengths[:, None] > 0, [1, specials.prefix_length - 1])
@@ -89,7 +89,8 @@ class Whisper(PretrainedModel):
     def attended_hypotheses(
         self, features: tf.Tensor, lengths: tf.Tensor, search: Search, lm: LanguageModel | None = None
     ) -> tuple[list[list[Hypothesis]], list[Attention]]:
-        results, attentions = [], []
+        results: list[list[Hypothesis]] = []
+        attentions: list[Attention] = []
         for encoded in self._parts(features, lengths):
             found, languages = self._run(encoded, search, lm)
             results += found
