@@ -113,7 +113,7 @@ class StoredFeatures:
                 part.create_dataset(self.key(span), data=values, compression="gzip", shuffle=True)
 
     def _links(self) -> dict[str, h5py.ExternalLink]:
-        links = {}
+        links: dict[str, h5py.ExternalLink] = {}
         for path in sorted(self.folder.glob(PARTS)):
             with _reading(path) as part:
                 links |= {key: h5py.ExternalLink(path.name, key) for key in part}

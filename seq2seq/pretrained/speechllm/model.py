@@ -82,7 +82,9 @@ class SpeechLlm(PretrainedModel):
         key = search, id(lm)
         if key not in self._searches:
             self._searches[key] = tf.function(
-                lambda *inputs: self.search(*inputs, search, lm), self._signature, autograph=False
+                lambda padded, counts: self.search(padded, counts, search, lm),
+                self._signature,
+                autograph=False,
             )
         return hypotheses(self._searches[key](features, lengths))
 
