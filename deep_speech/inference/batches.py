@@ -6,11 +6,10 @@ from typing import Protocol, TypeVar
 import numpy as np
 
 from deep_speech.core.errors import InputError
-from deep_speech.core.recipe import Batching
+from deep_speech.core.recipe import Batching, ModelConfig
 from deep_speech.pipeline.plan import BatchPlan
 
 DEFAULT_BATCH_SIZE = 32
-BATCH_SECONDS = 200
 # A search's caches and CTC scores grow with audio times beam, so wider beams than this get smaller batches.
 FULL_BATCH_BEAM = 10
 # Audio is held this far ahead, so that it can be sorted into batches with little padding.
@@ -26,9 +25,10 @@ Item = TypeVar("Item", bound=HasSamples)
 Result = TypeVar("Result")
 
 
-def batching_for(beam_size: int, batch_size: int | None) -> Batching:
+def batching_for(model: ModelConfig, beam_size: int, batch_size: int | None) -> Batching:
     share = min(1, FULL_BATCH_BEAM / beam_size)
-    return Batching(size=batch_size or max(1, int(share * DEFAULT_BATCH_SIZE)), seconds=share * BATCH_SECONDS)
+    size = batch_size or max(1, int(share * DEFAULT_BATCH_SIZE))
+    return Batching(size=size, seconds=share * model.decoding_seconds)
 
 
 def run_in_batches(

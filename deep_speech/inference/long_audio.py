@@ -79,7 +79,7 @@ def transcribe_streams(
                 return again
         return [heard]
 
-    batching = batching_for(search.beam_size, batch_size)
+    batching = batching_for(recognizer.recipe.model, search.beam_size, batch_size)
     for outcome in run_in_batches(map(parts, recordings), run, batching, rate, on_progress):
         yield (
             outcome
@@ -119,7 +119,9 @@ def align_stream(
         return recognizer.force(parts, [excerpt.tokens for excerpt in batch])
 
     excerpts = _excerpts(iter(read()), requests, rate)
-    (forced,) = run_in_batches([excerpts], run, batching_for(1, batch_size), rate, on_progress)
+    (forced,) = run_in_batches(
+        [excerpts], run, batching_for(recognizer.recipe.model, 1, batch_size), rate, on_progress
+    )
     return aligner.finish(dict(zip(aligner.requests, checked(forced), strict=True)))
 
 

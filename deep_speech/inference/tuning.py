@@ -134,7 +134,7 @@ class _Posteriors:
         rate, longest = recognizer.sample_rate, recognizer.recipe.model.longest_seconds
         audio = AudioSpans(manifest, rate)
         recordings = (stream_parts([audio.read(row)], rate, longest) for row in range(len(manifest)))
-        batching = batching_for(recognizer.recipe.search.beam_size, batch_size)
+        batching = batching_for(recognizer.recipe.model, recognizer.recipe.search.beam_size, batch_size)
         self._rows: list[list[int]] = []  # the places of each row's parts
         with progress_bar("Running the network", len(manifest), in_bytes=False) as show:
             for outcome in run_in_batches(recordings, self._store, batching, rate, lambda seconds: None):

@@ -147,6 +147,6 @@ class Recognition(Task):
         if (rounds := self._data.rounds_at_most()) > 1:
             text += (
                 f"\nTo fit in memory, a batch runs in up to {rounds} pieces whose gradients are added. "
-                "BatchNorm takes its statistics from each piece."
+                "Any BatchNorm takes its statistics from each piece."
             )
         return text

@@ -15,7 +15,6 @@ import tensorflow as tf
 
 import deep_speech
 from deep_speech.ds2.model import DeepSpeech2
-from deep_speech.inference import recognizer
 from deep_speech.inference.stored import StoredModel
 from deep_speech.training import loop, validation
 from deep_speech.training.step import TrainingStep
@@ -80,7 +79,7 @@ def test_a_signal_during_an_evaluation_stops_at_its_next_batch_with_the_epoch_sa
 
     with monkeypatch.context() as patch:
         patch.setattr(DeepSpeech2, "hypotheses", signalling)
-        patch.setattr(recognizer, "DEFAULT_BATCH_SIZE", 1)
+        patch.setattr("deep_speech.inference.batches.DEFAULT_BATCH_SIZE", 1)
         status, output, _ = train("--train_epochs=1")
     assert (status, batches, last_json(output)["wer"]) == (143, [2], None)
     assert last_json(train("--train_epochs=1")[1])["best_step"] == 2

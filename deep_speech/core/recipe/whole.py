@@ -44,6 +44,7 @@ class ModelConfig(ABC):
     family: ClassVar[str]
     meaning_keys: ClassVar[tuple[str, ...]] = ()  # they change what the weights mean, but not their shapes
     decoding_keys: ClassVar[tuple[str, ...]] = ()  # they may change after training
+    decoding_seconds: ClassVar[float] = 200  # of padded audio in one batch
 
     @abstractmethod
     def build(self, feature_size: int, classes: Classes, precision: str, seed: int | None) -> Model:

@@ -36,6 +36,7 @@ class WhisperConfig(ModelConfig):
     family: ClassVar[str] = "whisper"
     meaning_keys: ClassVar[tuple[str, ...]] = ("lora_alpha",)
     decoding_keys: ClassVar[tuple[str, ...]] = ("language", "context", "suppress")
+    decoding_seconds: ClassVar[float] = 960  # the model divides a batch itself
 
     base: Base = Base("openai/whisper-small")  # noqa: RUF009
     trained: Literal["nothing", "decoder", "all", "lora"] = "nothing"

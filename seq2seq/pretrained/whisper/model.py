@@ -1,9 +1,12 @@
 """Whisper as a recogniser that can be trained, searched and timed."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, contextmanager
 from dataclasses import replace
 from functools import partial
+from itertools import zip_longest
+from typing import Any, TypeVar
 
 import keras
 import numpy as np
@@ -29,6 +32,8 @@ from seq2seq.search.beam import Beams, beam_search, best_tokens, hypotheses
 
 # The keys and values of this many utterances take twice the memory of the weights, at any size.
 ROWS_IN_A_SEARCH = 16
+
+Result = TypeVar("Result")
 
 
 class Whisper(PretrainedModel):
@@ -84,36 +89,53 @@ class Whisper(PretrainedModel):
     def hypotheses(
         self, features: tf.Tensor, lengths: tf.Tensor, search: Search, lm: LanguageModel | None = None
     ) -> list[list[Hypothesis]]:
-        return [found for part in self._parts(features, lengths) for found in self._run(part, search, lm)[0]]
+        return self._by_parts(features, lengths, lambda encoded, _: self._run(encoded, search, lm)[0])
 
     def attended_hypotheses(
         self, features: tf.Tensor, lengths: tf.Tensor, search: Search, lm: LanguageModel | None = None
     ) -> tuple[list[list[Hypothesis]], list[Attention]]:
-        results: list[list[Hypothesis]] = []
-        attentions: list[Attention] = []
-        for encoded in self._parts(features, lengths):
+        def run(encoded: Encoded, _: np.ndarray) -> Iterable[tuple[list[Hypothesis], Attention]]:
             found, languages = self._run(encoded, search, lm)
-            results += found
-            attentions += self._attention(encoded, languages, [best.tokens for best, *_ in found])
-        return results, attentions
+            attentions = self._attention(encoded, languages, [best.tokens for best, *_ in found])
+            return zip(found, attentions, strict=True)
+
+        pairs = self._by_parts(features, lengths, run)
+        return [found for found, _ in pairs], [attention for _, attention in pairs]
 
     def attention(
         self, features: tf.Tensor, lengths: tf.Tensor, tokens: Sequence[Sequence[int]]
     ) -> list[Attention]:
-        attentions: list[Attention] = []
-        for encoded in self._parts(features, lengths):
-            texts = tokens[len(attentions) :][: len(encoded.lengths)]
-            attentions += self._attention(encoded, self.detect(encoded), texts)
-        return attentions
+        def run(encoded: Encoded, rows: np.ndarray) -> Iterable[Attention]:
+            return self._attention(encoded, self.detect(encoded), [tokens[row] for row in rows])
+
+        return self._by_parts(features, lengths, run)
 
     def portable_tokens(
         self, features: tf.Tensor, lengths: tf.Tensor, search: Search, lm: LanguageModel | None
     ) -> tf.RaggedTensor:
         return best_tokens(self._traced(search, lm)(self.encode(features, lengths))[0])
 
-    def _parts(self, features: tf.Tensor, lengths: tf.Tensor) -> Iterator[Encoded]:
-        for rows in np.array_split(np.arange(len(lengths)), -(-len(lengths) // ROWS_IN_A_SEARCH)):
-            yield self.encode(tf.gather(features, rows), tf.gather(lengths, rows))
+    def _by_parts(
+        self, features: tf.Tensor, lengths: tf.Tensor, run: Callable[[Encoded, np.ndarray], Iterable[Result]]
+    ) -> list[Result]:
+        """`run` gets some rows, encoded, and gives a result for each.
+
+        The decoder waits on memory and the encoder on arithmetic, so the next rows are encoded meanwhile.
+        The shortest go last, as nothing overlaps their decoding.
+        """
+        parts = np.array_split(np.argsort(-np.asarray(lengths)), -(-len(lengths) // ROWS_IN_A_SEARCH))
+        graph, results = self.encode.get_concrete_function(), {}  # traced here, as tracing changes the layers
+
+        def encode(rows: np.ndarray) -> Encoded:
+            return graph(tf.gather(features, rows), tf.gather(lengths, rows))
+
+        encoded = encode(parts[0])
+        with ThreadPoolExecutor(1) as background:
+            for rows, following in zip_longest(parts, parts[1:]):
+                upcoming = None if following is None else background.submit(encode, following)
+                results.update(zip(rows, run(encoded, rows), strict=True))
+                encoded = upcoming.result() if upcoming else encoded
+        return [results[row] for row in range(len(results))]
 
     def _traced(self, search: Search, lm: LanguageModel | None) -> Callable:
         key = search, id(lm)
@@ -199,7 +221,7 @@ class Whisper(PretrainedModel):
             yield
 
 
-def _graph(function: Callable, *signature: tf.TensorSpec | Encoded) -> Callable:
+def _graph(function: Callable, *signature: tf.TensorSpec | Encoded) -> Any:
     return tf.function(function, list(signature), autograph=False)
 
 
