@@ -22,7 +22,8 @@ def variants(bases: Path) -> dict[str, tuple[Recipe, list[str]]]:
     def ctc(features: str = "log_mel", **changes: str) -> tuple[Recipe, list[str]]:
         return attention_recipe(Search(), replace(MELS, kind=features), decoder="none", **changes), ["litert"]
 
-    whisper = pretrained_recipe(WHISPER_LORA, "whisper", bases / "a", base="multilingual")
+    gentle = {"model.lora_rank": 2, "model.lora_alpha": 0.5}  # stronger random adapters silence it
+    whisper = pretrained_recipe(WHISPER_LORA, "whisper", bases / "a", gentle, base="multilingual")
     wav2vec2 = pretrained_recipe(WAV2VEC2_CTC, "wav2vec2", bases / "b", base="hubert_ctc")
     speechllm = pretrained_recipe(SPEECHLLM_E2E, "speechllm", bases / "c", base="tied", ssl="encoder")
     return {

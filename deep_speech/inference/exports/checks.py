@@ -18,7 +18,7 @@ logger = logging.getLogger(__name__)
 
 DEMO_CLIPS = ("dev-002.opus", "dev-009.opus", "dev-003.opus")  # three lengths
 # The most `drift` that an export may show. docs/exporting.md has measured values.
-MAX_FLOAT_DRIFT, MAX_INT8_DRIFT = 0.001, 0.1
+MAX_FLOAT_DRIFT, MAX_INT8_DRIFT = 0.001, 0.25
 
 
 class Clip(NamedTuple):

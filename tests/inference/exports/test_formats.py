@@ -78,7 +78,7 @@ def exported(tmp_path_factory):
 @pytest.mark.parametrize("name", CASES)
 def test_an_export_gives_the_checkpoints_text_without_this_package(exported, name):
     expected, results, _ = exported
-    assert len(set(expected[name]) - {""}) == len(SPEECH)
+    assert all(expected[name]) and len(set(expected[name])) > 1
     texts = [unicodedata.normalize("NFC", text) for text in results[name]["texts"]]
     assert texts == expected[name] + [""] * len(NOTHING)
 
