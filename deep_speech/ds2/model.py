@@ -35,7 +35,7 @@ class DeepSpeech2:
         self._on_gpu = "GPU" in self.weights[0].value.device
         signature = [tf.TensorSpec([None, None, feature_size]), tf.TensorSpec([None], tf.int32)]
         self.log_probabilities = tf.function(
-            lambda *inputs: self._log_probabilities(*inputs, use_stock=self._on_gpu),
+            lambda features, lengths: self._log_probabilities(features, lengths, use_stock=self._on_gpu),
             signature,
             autograph=False,
         )
@@ -49,7 +49,8 @@ class DeepSpeech2:
     def hypotheses(
         self, features: tf.Tensor, lengths: tf.Tensor, search: Search, lm: LanguageModel | None = None
     ) -> list[list[Hypothesis]]:
-        return ctc_hypotheses(*self.log_probabilities(features, lengths), self.classes, search, lm)
+        log_probs, lengths = self.log_probabilities(features, lengths)
+        return ctc_hypotheses(log_probs, lengths, self.classes, search, lm)
 
     def portable_log_probabilities(
         self, features: tf.Tensor, lengths: tf.Tensor

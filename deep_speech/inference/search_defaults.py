@@ -13,7 +13,8 @@ DECODER_WEIGHTS = {"lm_weight": 0.2}
 
 def search_defaults(recipe: Recipe, lm: StoredLm | None, has_hotwords: bool) -> dict[str, Any]:
     """Changes to `recipe`, for the user's own to override. `lm` is one that the user has named."""
-    ctc_only, defaults = recipe.model.ctc_only, {}
+    ctc_only = recipe.model.ctc_only
+    defaults: dict[str, Any] = {}
     if lm and not recipe.search.lm_weight:
         defaults |= CTC_WEIGHTS if ctc_only else DECODER_WEIGHTS
     if (lm or has_hotwords) and recipe.search.beam_size == 1:

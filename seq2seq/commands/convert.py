@@ -21,6 +21,7 @@ def define_flags(values: flags.FlagValues) -> None:
 
 
 def run(values: flags.FlagValues, files: list[str]) -> int:
+    from deep_speech.inference.stored import StoredModel
     from deep_speech.training.options import parse_change, resolve_recipe
     from seq2seq.importers.converting import convert
 
@@ -30,7 +31,7 @@ def run(values: flags.FlagValues, files: list[str]) -> int:
         "model_dir": str(out),
         "recipe": recipe.name,
         "classes": stored.tokenizer.size,
-        "lm": stored.lm and stored.lm.recipe.name,
+        "lm": stored.lm.recipe.name if isinstance(stored.lm, StoredModel) else None,
     }
     print(json.dumps(summary))
     return 0
