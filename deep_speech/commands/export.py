@@ -5,6 +5,7 @@ deep-speech export --model=runs/my-run --format=litert --int8 --out=for-phones
 """
 
 from pathlib import Path
+from typing import Any
 
 from absl import flags
 
@@ -33,7 +34,7 @@ def run(values: flags.FlagValues, files: list[str]) -> int:
     from deep_speech.training.options import parse_change
 
     names = ("int8", "check_audio", "lm", "language", "base_model", "ssl_model")
-    options = {name: values[name].value for name in names}
+    options: dict[str, Any] = {name: values[name].value for name in names}
     export_model(
         values.model, values.out, values.format, changes=dict(map(parse_change, values.set)), **options
     )

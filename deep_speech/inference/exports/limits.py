@@ -45,7 +45,7 @@ def _left_out(stored: StoredModel, format: Format) -> dict[str, tuple[str, Any]]
     keeps_lm = has_lm and is_neural and in_a_graph
     # A CTC model's beam runs in a graph only beside a neural LM.
     keeps_beam = keeps_lm or (in_a_graph and not stored.recipe.model.ctc_only)
-    parts = (
+    parts: tuple[tuple[str, object, str, Any], ...] = (
         (LM_WEIGHT, has_lm and not keeps_lm, "a language model" if is_neural else "an n-gram model", 0),
         ("search.beam_size", search.beam_size > 1 and not keeps_beam, "this model's beam search", 1),
         ("search.hotwords", search.hotwords, "hotwords", []),
