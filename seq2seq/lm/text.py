@@ -19,7 +19,7 @@ from deep_speech.inference.tokenizer_files import load_tokenizer, save_tokenizer
 from deep_speech.text.normalizers import get_normalizer
 from deep_speech.text.sentences import lines_of, sentences
 from deep_speech.text.tokenizers import train_tokenizer
-from deep_speech.text.vocabulary import name_characters
+from deep_speech.text.vocabulary import Vocabulary, name_characters
 from seq2seq.lm.token_file import TokenFile
 
 logger = logging.getLogger(f"deep_speech.{__name__}")
@@ -111,12 +111,18 @@ class _Reader:
 
     def encoded(self, paths: Sequence[str]) -> Iterator[list[int]]:
         normalize = get_normalizer(self.normalizer)
+        # Published wav2vec2 models spell in capitals alone.
+        is_upper = (
+            isinstance(self.tokenizer, Vocabulary)
+            and self.tokenizer.decode(range(self.tokenizer.size)).isupper()
+        )
+        cased = str.upper if is_upper else str
         for path in paths:
             with progress_bar(f"Encoding the lines of {path}", None, in_bytes=False) as show:
                 for number, line in enumerate(lines_of(Path(path).expanduser()), start=1):
                     if number % 10_000 == 0:
                         show(number)
-                    if tokens := self._tokens(normalize(line.strip()), path, number):
+                    if tokens := self._tokens(cased(normalize(line.strip())), path, number):
                         yield tokens
 
     def check(self, kept: int) -> None:
