@@ -10,19 +10,41 @@ if TYPE_CHECKING:
     from deep_speech.inference.exporting import export_model
     from deep_speech.inference.formats import render
     from deep_speech.inference.loading import load
-    from deep_speech.scoring.rates import wer
+    from deep_speech.inference.tuning import tune
+    from deep_speech.reports.checking import check
+    from deep_speech.reports.page import report
+    from deep_speech.scoring.comparison import compare
+    from deep_speech.scoring.rates import wer, wer_interval
     from deep_speech.training.running import fit
 
-__all__ = ["InputError", "export_model", "fit", "load", "render", "utterances", "wer"]
+__all__ = [
+    "InputError",
+    "check",
+    "compare",
+    "export_model",
+    "fit",
+    "load",
+    "render",
+    "report",
+    "tune",
+    "utterances",
+    "wer",
+    "wer_interval",
+]
 
 # Imported on first use, so that `--help` and scoring never wait for what training needs.
 _HOMES = {
+    "check": "reports.checking",
+    "compare": "scoring.comparison",
     "export_model": "inference.exporting",
     "fit": "training.running",
     "load": "inference.loading",
     "render": "inference.formats",
+    "report": "reports.page",
+    "tune": "inference.tuning",
     "utterances": "inference.cutting",
     "wer": "scoring.rates",
+    "wer_interval": "scoring.rates",
 }
 
 

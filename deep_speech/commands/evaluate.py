@@ -34,8 +34,6 @@ def run(values: flags.FlagValues, files: list[str]) -> int:
     started = time.monotonic()
     from deep_speech.core.folder import model_name
     from deep_speech.core.progress import progress_bar
-    from deep_speech.corpora.audit import audit
-    from deep_speech.corpora.manifest import read_manifests
     from deep_speech.inference import evaluation
     from deep_speech.inference.loading import start_recognizer
     from deep_speech.inference.transcripts import TRUNCATION
@@ -45,11 +43,7 @@ def run(values: flags.FlagValues, files: list[str]) -> int:
     if values.normalizer:
         get_normalizer(values.normalizer)
     stored = read_model(values)
-    manifest, problems = audit(
-        read_manifests([Path(path).expanduser() for path in values.manifest]), decode=True
-    )
-    if problems:
-        raise evaluation.evaluation_refusal(problems)
+    manifest = evaluation.read_for_scoring(values.manifest)
     split, name = evaluation.split_name(manifest), model_name(values.model)
     out = Path(values.out).expanduser() if values.out else Path("evaluations", name, split)
     page = page_path(out / PAGE)

@@ -37,12 +37,8 @@ def define_flags(values: flags.FlagValues) -> None:
 
 def run(values: flags.FlagValues, files: list[str]) -> int:
     started = time.monotonic()
-    from deep_speech.corpora.audit import audit
-    from deep_speech.corpora.manifest import read_manifests
-    from deep_speech.inference.evaluation import evaluation_refusal
     from deep_speech.inference.loading import start_recognizer
-    from deep_speech.inference.tuning import NOTHING_TO_TUNE, tune
-    from deep_speech.text.normalizers import get_normalizer
+    from deep_speech.inference.tuning import NOTHING_TO_TUNE, read_dev_set, tune_on
     from deep_speech.training.options import parse_change
 
     out = Path(values.out).expanduser() if values.out else None
@@ -51,20 +47,13 @@ def run(values: flags.FlagValues, files: list[str]) -> int:
     stored = read_model(values)
     if stored.recipe.model.ctc_only and not stored.lm:
         raise InputError(NOTHING_TO_TUNE)
-    normalize = get_normalizer(values.normalizer or stored.recipe.tokens.normalizer)
-    manifest, problems = audit(
-        read_manifests([Path(path).expanduser() for path in values.manifest]), decode=True
-    )
-    if problems:
-        raise evaluation_refusal(problems)
-    if not any(manifest["transcript"].map(normalize)):
-        raise InputError("--manifest has no words to tune on. Give its rows their transcripts.")
+    manifest = read_dev_set(values.manifest, values.normalizer or stored.recipe.tokens.normalizer)
     if out:
         out.mkdir(parents=True, exist_ok=True)
 
     fixed = [parse_change(change)[0].removeprefix("search.") for change in values.set]
     recognizer = start_recognizer(stored, values.model, values.precision)
-    search, weights, scores, before, trials = tune(
+    search, weights, scores, before, trials = tune_on(
         recognizer, manifest, fixed, values.normalizer, values.batch_size
     )
     logger.info(

@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 import json
-from collections.abc import Callable
+import os
+from collections.abc import Callable, Iterable
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
@@ -12,8 +13,8 @@ from typing import TYPE_CHECKING
 from deep_speech.core.errors import InputError
 from deep_speech.core.files import write_text
 from deep_speech.core.recipe import Search
-from deep_speech.corpora.audit import Problem, describe_problems
-from deep_speech.corpora.manifest import Manifest
+from deep_speech.corpora.audit import Problem, audit, describe_problems
+from deep_speech.corpora.manifest import Manifest, read_manifests
 from deep_speech.inference.transcripts import Transcript
 from deep_speech.pipeline.utterances import AudioSpans
 from deep_speech.scoring.origins import origins_of
@@ -32,6 +33,14 @@ def evaluation_refusal(problems: list[Problem]) -> InputError:
         "Leaving out evaluation rows would flatter the score, so mend or remove these:\n"
         + describe_problems(problems)
     )
+
+
+def read_for_scoring(paths: Iterable[str | os.PathLike]) -> Manifest:
+    """The manifests joined and audited. Any row whose audio does not decode is refused."""
+    manifest, problems = audit(read_manifests([Path(path).expanduser() for path in paths]), decode=True)
+    if problems:
+        raise evaluation_refusal(problems)
+    return manifest
 
 
 def evaluate(

@@ -12,11 +12,12 @@ import numpy as np
 
 from deep_speech.audio.statistics import Statistics
 from deep_speech.core import settings
-from deep_speech.core.bases import with_bases
+from deep_speech.core.bases import TOKENIZER_JSON, with_bases
 from deep_speech.core.errors import InputError
 from deep_speech.core.folder import (
     INSIDE,
     LM,
+    PIECES,
     RECIPE,
     VOCABULARY,
     WEIGHTS,
@@ -71,7 +72,7 @@ class StoredModel:
     def write(self, folder: Path) -> None:
         """The weights go last, in one step. Nothing else changes within a run, so a kill loses nothing."""
         if self.lm and not _holds_lm(folder, self.lm):
-            self.lm.write(folder / LM)
+            _write_lm(self.lm, folder / LM)
         write_versioned(
             folder / RECIPE, recipe=settings.to_plain(_without_local_details(self.recipe, folder))
         )
@@ -114,8 +115,24 @@ def _read_lm(folder: Path, tokenizer: Tokenizer) -> StoredLm | None:
     return lm if lm and fit_same_weights(lm.tokenizer, tokenizer) else None
 
 
+def has_lm(folder: Path) -> bool:
+    """Whether a model folder has the files of a language model, of either kind."""
+    return (folder / LM / WEIGHTS).is_file() or stored_ngram(folder / LM) is not None
+
+
+def _write_lm(lm: StoredLm, folder: Path) -> None:
+    """A run may change its LM for one in other files, and the earlier must not be read in its place."""
+    earlier = stored_ngram(folder)
+    lm.write(folder)
+    if isinstance(lm, NgramModel):
+        for name in (WEIGHTS, RECIPE, VOCABULARY, PIECES, TOKENIZER_JSON):
+            (folder / name).unlink(missing_ok=True)
+    if earlier and not (isinstance(lm, NgramModel) and earlier.name == lm.stored_name):
+        earlier.unlink()
+
+
 def _holds_lm(folder: Path, lm: StoredLm) -> bool:
-    if not (folder / LM / WEIGHTS).is_file():
+    if not has_lm(folder):
         return False
     try:
         notes = read_notes(folder / WEIGHTS)

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import logging
+import os
 import tempfile
 from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from contextlib import contextmanager
@@ -20,10 +21,11 @@ from deep_speech.core.recipe import Search
 from deep_speech.corpora.manifest import Manifest
 from deep_speech.ctc.decoding import CtcModel, ctc_hypotheses
 from deep_speech.inference.batches import batching_for, checked, run_in_batches
-from deep_speech.inference.evaluation import decode_manifest
+from deep_speech.inference.evaluation import decode_manifest, read_for_scoring
 from deep_speech.pipeline.padding import pad
 from deep_speech.pipeline.utterances import AudioSpans
 from deep_speech.scoring.rates import Scores, score_texts
+from deep_speech.text.normalizers import get_normalizer
 from deep_speech.words.ngram import NgramModel
 
 if TYPE_CHECKING:
@@ -57,6 +59,30 @@ class Tuning(NamedTuple):
 
 def tune(
     recognizer: Recognizer,
+    manifest: str | os.PathLike | Sequence[str | os.PathLike],
+    fixed: Collection[str] = (),
+    normalizer: str | None = None,
+    batch_size: int | None = None,
+) -> Tuning:
+    """The weights that give a dev manifest, or several, the lowest WER. The recogniser is left as it is.
+
+    `fixed` names keys that keep their values, such as `word_bonus`.
+    """
+    paths = [manifest] if isinstance(manifest, str | os.PathLike) else manifest
+    rows = read_dev_set(paths, normalizer or recognizer.recipe.tokens.normalizer)
+    return tune_on(recognizer, rows, fixed, normalizer, batch_size)
+
+
+def read_dev_set(paths: Sequence[str | os.PathLike], normalizer: str) -> Manifest:
+    normalize = get_normalizer(normalizer)
+    manifest = read_for_scoring(paths)
+    if not any(manifest["transcript"].map(normalize)):
+        raise InputError("--manifest has no words to tune on. Give its rows their transcripts.")
+    return manifest
+
+
+def tune_on(
+    recognizer: Recognizer,
     manifest: Manifest,
     fixed: Collection[str] = (),
     normalizer: str | None = None,
@@ -76,6 +102,9 @@ def tune(
             return scores
 
         best = descend(recipe.search, keys, lambda search: (trial(search).wer, trial(search).cer))
+    # The CER leads across level stretches, but a letter's gain is no reason to leave the model's own weights.
+    if trial(best).wer >= trial(recipe.search).wer:
+        best = recipe.search
     weights = {key: getattr(best, key) for key in keys}
     return Tuning(best, weights, trial(best), trial(recipe.search), trial.cache_info().currsize)
 

@@ -25,9 +25,10 @@ from deep_speech.inference.tokenizer_files import load_tokenizer, save_tokenizer
 from deep_speech.pipeline.utterances import AudioSpans
 from deep_speech.text.normalizers import get_labeller, get_normalizer
 from deep_speech.text.subwords import Subwords
-from deep_speech.text.tokenizers import fit_same_weights, identity
+from deep_speech.text.tokenizers import fit_same_weights, identity, spellings
 from deep_speech.text.vocabulary import name_characters
 from deep_speech.training.tokens import choose_tokenizer, given_parts
+from deep_speech.words.ngram import NgramModel, named_ngram
 
 logger = logging.getLogger(__name__)
 
@@ -113,6 +114,8 @@ def prepare_corpus(recipe: Recipe, start: StoredModel | None = None) -> Corpus:
     if not texts:
         check_skipped_share(skipped, len(skipped))
     tokenizer, is_learned = (given, False) if given else choose_tokenizer(recipe, texts, start)
+    if isinstance(lm, NgramModel):
+        lm.check_spelling(spellings(tokenizer))
     unfit = list(_unfit_rows(train, tokenizer, recipe))
     usable = train.drop(index=[problem.index for problem in unfit]).dropna(subset="duration")
     skipped = sorted(skipped + unfit, key=lambda problem: problem.index)
@@ -186,7 +189,8 @@ def _unfit_rows(train: Manifest, tokenizer: Tokenizer, recipe: Recipe) -> Iterat
     samples = (readable["duration"].to_numpy() * recipe.features.sample_rate).round().astype(int)
     limit, longest = recipe.batching.max_utterance_seconds, recipe.model.longest_seconds
     mend = "take the alphabet from the data with --set=tokens.alphabet=data and no --vocabulary_file"
-    if isinstance(tokenizer, Subwords) or recipe.data.tokenizer or recipe.data.lm:
+    has_neural_lm = recipe.data.lm and not named_ngram(recipe.data.lm)
+    if isinstance(tokenizer, Subwords) or recipe.data.tokenizer or has_neural_lm:
         mend = "give --tokenizer one that `train_tokenizer` made from this text"
     for row, frames in zip(
         readable.itertuples(), frame_count(samples, recipe.features).tolist(), strict=True

@@ -43,7 +43,7 @@ OPTIONS = {
     "tokenizer": Option(
         "data.tokenizer", str, "A folder or hub name with the tokenizer to use. By default one is trained."
     ),
-    "lm": Option("data.lm", str, "A folder or hub name with a language model. It brings its tokenizer."),
+    "lm": Option("data.lm", str, "An ARPA file, or a neural LM's folder or hub name, with its tokenizer."),
     "noise_dir": Option("data.noise", str, "A folder of noise recordings, for recipes that add noise."),
     "base_model": Option("model.base", str, "The pretrained model to tune: a Hugging Face name or folder."),
     "ssl_model": Option("model.ssl", str, "A SpeechLLM's speech encoder: a Hugging Face name or folder."),

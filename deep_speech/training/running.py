@@ -12,13 +12,13 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from deep_speech.core.backend import start_tensorflow
-from deep_speech.core.folder import BEST, CHECKPOINT, HELD_OUT, LM, TOKENIZER, VOCABULARY, WEIGHTS
+from deep_speech.core.folder import BEST, CHECKPOINT, HELD_OUT, TOKENIZER, VOCABULARY
 from deep_speech.core.recipe import Recipe
 from deep_speech.core.tensors import read_notes
 from deep_speech.inference.exporting import export_model
 from deep_speech.inference.exports.destination import check_destination
 from deep_speech.inference.parts import read_lm
-from deep_speech.inference.stored import StoredLm, StoredModel
+from deep_speech.inference.stored import StoredLm, StoredModel, has_lm
 from deep_speech.inference.tokenizer_files import load_tokenizer
 from deep_speech.pipeline.noise import find_noise
 from deep_speech.text import tokenizers
@@ -90,7 +90,7 @@ def train(recipe: Recipe, started: float, listeners: Sequence[Listener] = ()) ->
     _check_export(recipe, identity.folder())
     with run_folder.claimed(identity) as folder:
         corpus = corpus.settled_in(folder)
-        if not corpus.lm and (folder / BEST / LM / WEIGHTS).exists():
+        if not corpus.lm and has_lm(folder / BEST):
             corpus = replace(corpus, lm=StoredModel.read(folder).lm)
         if corpus.is_held_out:
             run_folder.save_split(folder, corpus)

@@ -9,9 +9,9 @@ from deep_speech.core.errors import InputError
 from deep_speech.core.folder import TEST_REPORTS
 from deep_speech.core.progress import progress_bar
 from deep_speech.core.recipe import Recipe
-from deep_speech.corpora.audit import audit, overlap
-from deep_speech.corpora.manifest import Manifest, read_manifests
-from deep_speech.inference.evaluation import evaluate, evaluation_refusal, write_evaluation
+from deep_speech.corpora.audit import overlap
+from deep_speech.corpora.manifest import Manifest
+from deep_speech.inference.evaluation import evaluate, read_for_scoring, write_evaluation
 from deep_speech.inference.stored import StoredModel
 from deep_speech.text.normalizers import get_normalizer
 from deep_speech.training.corpus import Corpus
@@ -36,9 +36,7 @@ def read_trials(recipe: Recipe, corpus: Corpus) -> list[Trial]:
         names = [f"{number}_{name}" for number, name in enumerate(names, start=1)]
     trials = []
     for name, path in zip(names, paths, strict=True):
-        manifest, problems = audit(read_manifests([path]), decode=True)
-        if problems:
-            raise evaluation_refusal(problems)
+        manifest = read_for_scoring([path])
         if not any(manifest["transcript"].map(get_normalizer(recipe.tokens.normalizer))):
             raise InputError(f"{path} has no words to score. Give its rows their transcripts.")
         if shared := overlap(corpus.train, manifest):

@@ -6,42 +6,45 @@ from deep_speech.core.errors import InputError
 from deep_speech.core.recipe import Recipe
 from deep_speech.core.tokenizer import Tokenizer
 from deep_speech.inference.parts import read_lm, read_tokenizer
-from deep_speech.inference.stored import StoredModel
+from deep_speech.inference.search_defaults import search_defaults
+from deep_speech.inference.stored import StoredLm, StoredModel
 from deep_speech.text.subwords import Subwords
 from deep_speech.text.tokenizers import train_tokenizer
 from deep_speech.text.vocabulary import Vocabulary
-from deep_speech.words.ngram import named_ngram
+from deep_speech.words.ngram import NgramModel, named_ngram
 
 logger = logging.getLogger(__name__)
 
 
-def given_parts(recipe: Recipe) -> tuple[Tokenizer | None, StoredModel | None]:
-    """What --tokenizer, --vocabulary_file and --lm name. A base model or an LM may bring a tokenizer."""
+def given_parts(recipe: Recipe) -> tuple[Tokenizer | None, StoredLm | None]:
+    """What --tokenizer, --vocabulary_file and --lm name. A base model or a neural LM may bring tokens."""
     data, tokens, brought = recipe.data, recipe.tokens, recipe.model.tokenizer()
-    if data.lm and named_ngram(data.lm):
-        raise InputError(
-            f"--lm={data.lm} names an n-gram model, which comes after training. Train without it, then "
-            "give it to evaluate or transcribe, or store it with the model by `deep-speech tune --out`."
-        )
+    ngram = named_ngram(data.lm) if data.lm else None
+    neural = None if ngram else data.lm
     if brought and (data.tokenizer or tokens.vocabulary_file):
         raise InputError(
             f"{recipe.name} uses its base model's tokenizer. Leave out --tokenizer and --vocabulary_file."
         )
     if data.tokenizer and tokens.vocabulary_file:
         raise InputError("--tokenizer and --vocabulary_file both name the tokens. Leave one out.")
+    tokenizer: Tokenizer | None = None
     if brought:
         tokenizer = brought
     elif tokens.vocabulary_file:
         tokenizer = train_tokenizer((), tokens)
-    elif location := data.tokenizer or data.lm:
+    elif location := data.tokenizer or neural:
         tokenizer = read_tokenizer(location, tokens)
-    else:
-        return None, None
-    lm = read_lm(data.lm, tokenizer) if data.lm else None
+    lm: StoredLm | None = None
+    if ngram:
+        lm = NgramModel(ngram)
+        lm.load()  # or a fault deep in the file would wait for the end of training
+    elif neural and tokenizer:
+        lm = read_lm(neural, tokenizer)
     if lm and not recipe.search.lm_weight:
+        flags = " ".join(f"--set={key}={value}" for key, value in search_defaults(recipe, lm, False).items())
         logger.warning(
             f"search.lm_weight is 0 in {recipe.name}, so the model will store the language model but decode "
-            "without it. Give it a weight, such as --set=search.lm_weight=0.5"
+            f"without it. Give it a weight, as with {flags}"
         )
     return tokenizer, lm
 

@@ -29,13 +29,12 @@ class Head(NamedTuple):
 
     counts: list[int]  # of the n-grams of each order
     unigrams: dict[str, float]
-    is_strict: bool  # no remarks above the data, and tabs between the columns
 
 
 def read_head(path: Path) -> Head:
     counts: list[int] = []
     unigrams: dict[str, float] = {}
-    with _rows(path) as (rows, is_strict):
+    with _rows(path) as rows:
         for _, line in rows:
             if not (count := _COUNT.fullmatch(line)):
                 break
@@ -56,19 +55,18 @@ def read_head(path: Path) -> Head:
                     f"{path}, row {row}: {line[:40]!r} is not a log probability and a word. "
                     "Make the file again."
                 ) from None
-            is_strict &= "\t" in line
     if len(unigrams) != counts[0]:
         raise InputError(
             f"{path} promises {counts[0]:,} different words under {_UNIGRAMS} but lists {len(unigrams):,}. "
             "If it is cut short, fetch it again."
         )
-    return Head(counts, unigrams, is_strict)
+    return Head(counts, unigrams)
 
 
 def write_strict_copy(path: Path, copy: Path) -> None:
-    """SRILM and CMU Sphinx allow remarks and spaces where KenLM does not."""
+    """Without the remarks, spaces and line ends that other toolkits and editors leave, and KenLM refuses."""
     order = 0
-    with _rows(path) as (rows, _), copy.open("w", encoding="utf-8", errors="surrogateescape") as file:
+    with _rows(path) as rows, copy.open("w", encoding="utf-8", errors="surrogateescape") as file:
         file.write(f"{_DATA}\n")
         for _, line in rows:
             if line.startswith("\\"):
@@ -106,15 +104,15 @@ def _columns(line: str) -> list[str]:
 
 
 @contextmanager
-def _rows(path: Path) -> Iterator[tuple[Iterator[tuple[int, str]], bool]]:
-    """The numbered lines with any text below the data mark, and whether nothing stood above the mark."""
+def _rows(path: Path) -> Iterator[Iterator[tuple[int, str]]]:
+    """The numbered lines with any text below the data mark."""
     try:
         opener = gzip.open if is_compressed(path) else open
         with opener(path, "rt", encoding="utf-8", errors="surrogateescape") as file:
             rows = _numbered(file)
-            for place, (_, line) in enumerate(islice(rows, _MAX_LINES_ABOVE_DATA)):
+            for _, line in islice(rows, _MAX_LINES_ABOVE_DATA):
                 if line.removeprefix("\ufeff") == _DATA:
-                    yield rows, (place, line) == (0, _DATA)
+                    yield rows
                     return
     except (OSError, EOFError, zlib.error) as error:
         reason = getattr(error, "strerror", None) or error

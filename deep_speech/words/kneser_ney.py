@@ -48,8 +48,8 @@ class Estimate:
     def counts(self) -> list[int]:
         return [len(ngrams.last) for ngrams in self.ngrams]
 
-    def write(self, path: Path) -> None:
-        arpa.write_arpa(path, self.counts, map(self._section, range(len(self.ngrams))))
+    def write(self, path: Path | str) -> None:
+        arpa.write_arpa(Path(path), self.counts, map(self._section, range(len(self.ngrams))))
 
     def _section(self, level: int) -> Iterator[str]:
         vocabulary = np.array(self.vocabulary, object)

@@ -12,6 +12,7 @@ import sys
 import tempfile
 from bisect import bisect_left
 from collections.abc import Iterable
+from contextlib import suppress
 from functools import cached_property, lru_cache
 from pathlib import Path
 from typing import Any, Self
@@ -33,6 +34,7 @@ STORED_NAME = "ngram.arpa"  # in a model folder
 CACHE_SIZE = 1 << 17
 MANY_NGRAMS = 2_000_000
 _NATS = math.log(10)
+_KENLM_ERRORS = (RuntimeError, UnicodeError)
 
 
 class NgramModel:
@@ -110,14 +112,20 @@ class NgramModel:
             ) from error
         if (count := sum(self._head.counts)) > MANY_NGRAMS:
             logger.info(f"Loading the {count:,} n-grams of {self.path}")
+
+        def read(source: Path) -> Any:
+            with native_logs_hidden():  # KenLM draws a bar, and advises a tool that is not here
+                return KenLM(os.fsencode(source), Dictionary([*MARKS, *self._written]))
+
+        # A stray space may stand on any of a hundred million lines, and KenLM finds it soonest.
+        with suppress(*_KENLM_ERRORS):
+            self._kenlm = read(self.path)
+            return
         with tempfile.TemporaryDirectory() as folder:
-            source = self.path
-            if not self._head.is_strict:
-                arpa.write_strict_copy(self.path, source := Path(folder, STORED_NAME))
+            arpa.write_strict_copy(self.path, copy := Path(folder, STORED_NAME))
             try:
-                with native_logs_hidden():  # KenLM draws a bar, and advises a tool that is not here
-                    self._kenlm = KenLM(os.fsencode(source), Dictionary([*MARKS, *self._written]))
-            except (RuntimeError, UnicodeError) as error:
+                self._kenlm = read(copy)
+            except _KENLM_ERRORS as error:
                 reason = str(error).splitlines()[-1]  # the lines above it name KenLM's source code
                 raise InputError(
                     f"{self.path} is not a sound ARPA file: {reason}. If it is cut short, fetch it again."
@@ -128,8 +136,12 @@ class NgramModel:
         with self.path.open("rb") as file:
             return hashlib.file_digest(file, "sha256").hexdigest()
 
+    @property
+    def stored_name(self) -> str:
+        return STORED_NAME + ".gz" * arpa.is_compressed(self.path)
+
     def write(self, folder: Path) -> None:
-        with replacing(folder / (STORED_NAME + ".gz" * arpa.is_compressed(self.path))) as scratch:
+        with replacing(folder / self.stored_name) as scratch:
             shutil.copyfile(self.path, scratch)
 
     def _look_up(self, context: Context, number: int) -> float:

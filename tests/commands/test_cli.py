@@ -6,7 +6,9 @@ from pathlib import Path
 
 import pytest
 
+import deep_speech
 from deep_speech.core import registry
+from tests.support import demo_rows
 
 ROOT = Path(__file__).parents[2]
 SCRIPTS = [*ROOT.glob("deep_speech/[a-z]*.py"), ROOT / "data" / "download.py", ROOT / "data" / "prepare.py"]
@@ -25,6 +27,11 @@ def test_no_module_beside_the_scripts_hides_a_standard_one():
     assert not {path.stem for path in (ROOT / "deep_speech").iterdir()} & sys.stdlib_module_names - {
         "__main__"
     }
+
+
+def test_each_public_name_is_there_and_no_submodule_can_take_its_place():
+    assert not {path.stem for path in (ROOT / "deep_speech").iterdir()} & {*deep_speech.__all__}
+    assert [getattr(deep_speech, name).__name__ for name in deep_speech.__all__] == deep_speech.__all__
 
 
 def test_the_overview_lists_every_verb(command):
@@ -46,8 +53,8 @@ def test_the_overview_lists_every_verb(command):
         (["train", "--demo", "--model_dir=a", "--export_dir=a/best"], "a folder of its own"),
         (["train", "--demo", "--model_dir=gs://bucket/run"], "local folder"),
         (["evaluate", "--model=x"], "needs --manifest"),
-        (["transcribe", "--model=gone", "a.wav"], "gone is not a folder"),
-        (["transcribe", "--model=gone"], "Name the audio"),
+        (["transcribe", "--model=gone", str(demo_rows("dev", 1)[0][0])], "gone is not a folder"),
+        (["transcribe", "--model=gone"], "Name audio files"),
     ],
 )
 def test_bad_input_is_status_2_with_its_cause_and_leaves_nothing_behind(command, arguments, message):

@@ -15,6 +15,7 @@ from deep_speech.inference.stored import StoredModel
 from deep_speech.inference.tuning import LADDERS, descend
 from deep_speech.text.vocabulary import Vocabulary
 from deep_speech.words.kneser_ney import estimate
+from deep_speech.words.ngram import NgramModel
 from seq2seq.lm.config import RecurrentLmConfig
 from tests.support import demo_rows, last_json, small_recipe, write_rows
 
@@ -90,6 +91,28 @@ def test_tune_runs_the_network_once_and_saves_a_copy_that_stands_alone(command, 
         deep_speech.load("moved")
 
 
+def test_tune_takes_a_manifests_name_from_python(folder, passes):
+    recognizer = deep_speech.load(folder / "model", folder / "lm.arpa.gz", hotwords="bad")
+    tuning = deep_speech.tune(recognizer, f"{folder}/dev.tsv", fixed=["unknown_penalty"])
+    assert (tuning.scores.wer, list(tuning.weights)) == (0, ["lm_weight", "word_bonus"])
+
+
+def test_tune_keeps_the_weights_where_only_the_cer_would_fall(folder, passes, tmp_path):
+    recognizer = deep_speech.load(folder / "model", folder / "lm.arpa.gz", hotwords="bad")
+    # "a bad" is a letter nearer to this than "a cad" is, and as wrong.
+    tuning = deep_speech.tune(recognizer, write_rows(tmp_path / "dev.tsv", [(CLIP, "a bade")]))
+    assert (tuning.search, tuning.scores.wer) == (recognizer.recipe.search, 0.5)
+
+
+def test_a_stored_lm_gives_way_to_one_of_any_other_kind(folder, tmp_path):
+    estimate(["a ced"], 2).write(plain := f"{tmp_path}/plain.arpa")
+    model, neural = StoredModel.read(folder / "model"), StoredModel.read(folder / "neural")
+    for lm in (NgramModel(Path(plain)), neural, NgramModel(folder / "lm.arpa.gz"), NgramModel(Path(plain))):
+        replace(model, lm=lm).write(tmp_path / "best")
+        assert StoredModel.read(tmp_path / "best").lm.digest == lm.digest
+    assert [path.name for path in (tmp_path / "best/lm").iterdir()] == ["ngram.arpa"]
+
+
 @pytest.mark.parametrize(
     ("arguments", "message"),
     [
@@ -99,7 +122,7 @@ def test_tune_runs_the_network_once_and_saves_a_copy_that_stands_alone(command, 
         ("evaluate --model={}/model --manifest={}/dev.tsv --lm={}/dev.tsv", "not an n-gram model"),
         ("evaluate --model={}/model --manifest={}/dev.tsv --lm={}/russian.arpa", "cannot spell"),
         ("evaluate --model={}/model --manifest={}/dev.tsv --hotwords=B52", "lacks the letters"),
-        ("train --demo --lm={}/lm.arpa.gz", "tune --out"),
+        ("train --demo --lm={}/russian.arpa", "cannot spell"),
     ],
 )
 def test_what_cannot_work_is_refused_before_the_network_runs(command, folder, passes, arguments, message):

@@ -18,6 +18,7 @@ from deep_speech.training import tokens
 from deep_speech.training.corpus import prepare_corpus
 from deep_speech.training.running import fit
 from deep_speech.training.transfer import copy_weights
+from deep_speech.words.kneser_ney import estimate
 from seq2seq.lm.config import RecurrentLmConfig
 from seq2seq.recipes.librispeech import CONFORMER_SMALL
 from tests.support import demo_rows, write_rows
@@ -59,6 +60,17 @@ def test_an_lm_brings_its_tokenizer_in_any_case_and_stays_out_of_the_fingerprint
     save_tokenizer(Vocabulary.english(), tmp_path / "characters")
     with pytest.raises(InputError, match="has another tokenizer"):
         prepare_corpus(changed(recipe, {"data.tokenizer": tmp_path / "characters"}))
+
+
+def test_an_ngram_lm_leaves_the_tokenizer_to_the_recipe_and_is_read_whole_before_training(recipe, tmp_path):
+    estimate(UPPER_CASE, 3).write(path := tmp_path / "lm.arpa")
+    without, recipe = prepare_corpus(recipe), changed(recipe, {"data.lm": path})
+    corpus = prepare_corpus(recipe)
+    assert (corpus.lm.path, corpus.tokenizer) == (path, without.tokenizer)
+    assert corpus.fingerprint() == without.fingerprint()
+    path.write_bytes(path.read_bytes()[:-50])
+    with pytest.raises(InputError, match="cut short"):
+        prepare_corpus(recipe)
 
 
 def test_testing_a_run_with_another_tokenizers_lm_says_so(recipe, tmp_path):

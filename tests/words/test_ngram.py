@@ -27,9 +27,23 @@ def loaded(folder, content):
         gzip.compress(ARPA.encode()),
         ARPA.replace("\n", "\r\n"),
         "\ufeff" + ARPA.rstrip(),
-        "Made by hand\n\n" + ARPA.replace("\t", "  "),
+        "A remark\n\n" + ARPA.replace("\t", "  "),
+        ARPA.replace("\n", "\r"),
+        ARPA.replace("\n", " \n"),
+        ARPA.replace("A B BAA\n", "A B BAA \t\n"),
     ],
-    ids=["plain", "lower", "unk", "gzip", "crlf", "bom", "sphinx"],
+    ids=[
+        "plain",
+        "lower",
+        "unk",
+        "gzip",
+        "crlf",
+        "bom",
+        "sphinx",
+        "cr",
+        "trailing spaces",
+        "one trailing space",
+    ],
 )
 def test_scores_follow_the_backoff_rule_and_an_unknown_word_counts_as_the_rarest(content, tmp_path, capfd):
     model, reference = loaded(tmp_path, content), Backoff(ARPA)
