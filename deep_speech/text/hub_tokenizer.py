@@ -4,7 +4,7 @@ import json
 import unicodedata
 from collections.abc import Iterable
 from functools import cached_property
-from typing import Self
+from typing import Any, Self
 
 import tokenizers
 
@@ -17,6 +17,25 @@ _HIDDEN_BYTES = (*range(0x21), *range(0x7F, 0xA1), 0xAD)
 _BYTES = {chr(byte): bytes([byte]) for byte in range(0x100)} | {
     chr(0x100 + place): bytes([byte]) for place, byte in enumerate(_HIDDEN_BYTES)
 }
+
+
+def read_definition(checkpoint: Checkpoint) -> dict[str, Any]:
+    """Its tokenizer.json. Many fine-tuned Whispers were saved with only the files that it is made from."""
+    folder, name = checkpoint.folder, checkpoint.base.name
+    parts = folder / "vocab.json", folder / "merges.txt"
+    if checkpoint.model_type != "whisper" or (folder / TOKENIZER_JSON).exists() or not parts[1].exists():
+        return checkpoint.json(TOKENIZER_JSON)
+    added = checkpoint.json("added_tokens.json")
+    try:
+        tokenizer = tokenizers.Tokenizer(tokenizers.models.BPE.from_file(*map(str, parts)))
+        tokenizer.add_special_tokens(["<|endoftext|>", *sorted(added, key=added.__getitem__)])
+    except Exception as error:  # the library raises nothing narrower
+        raise InputError(f"The tokenizer of {name} cannot be read ({error}). Fetch it again.") from None
+    if any(tokenizer.token_to_id(token) != index for token, index in added.items()):
+        raise InputError(f"The added_tokens.json of {name} does not fit its vocab.json. Fetch them again.")
+    tokenizer.pre_tokenizer = tokenizers.pre_tokenizers.ByteLevel(add_prefix_space=False)
+    tokenizer.decoder = tokenizers.decoders.ByteLevel()
+    return json.loads(tokenizer.to_str())
 
 
 class HubTokenizer:
@@ -38,7 +57,7 @@ class HubTokenizer:
 
     @classmethod
     def of(cls, checkpoint: Checkpoint, start: int, end: int, size: int, leading_space: bool = False) -> Self:
-        content = checkpoint.json(TOKENIZER_JSON) | {"truncation": None, "padding": None}
+        content = read_definition(checkpoint) | {"truncation": None, "padding": None}
         try:
             for token in content.get("added_tokens") or ():  # Whisper's timestamps are not marked
                 token["special"] |= token["content"].startswith("<|") and token["content"].endswith("|>")

@@ -237,7 +237,9 @@ class Trainer:
         return Stage(max((step + 1) / self._last_step(), by_clock), epochs)
 
     def _is_stalled(self) -> bool:
-        return is_stalled(self._figures(), self.recipe.run.patience)
+        # A WER of 100% hides all progress: that of a new CTC layer, or in a script without spaces.
+        ceiling = 1 if self.task.ranked_by[0] == "wer" else math.inf
+        return is_stalled(self._figures(), self.recipe.run.patience, ceiling)
 
     def _is_finished(self) -> bool:
         # One step always runs, so that even the shortest run leaves a model.

@@ -1,6 +1,7 @@
 """The learning rate, and when to stop early: pure functions of the step and the evaluations so far."""
 
 import itertools
+import math
 from collections.abc import Sequence
 from dataclasses import replace
 from typing import NamedTuple
@@ -48,9 +49,9 @@ def for_encoder(config: Optimizer) -> Optimizer:
     )
 
 
-def is_stalled(figures: Sequence[float], patience: int | None) -> bool:
-    """Whether more than `patience` evaluations have followed the lowest one."""
-    if patience is None or not figures:
+def is_stalled(figures: Sequence[float], patience: int | None, ceiling: float = math.inf) -> bool:
+    """Whether more than `patience` evaluations have followed the lowest one, which is below `ceiling`."""
+    if patience is None or not figures or min(figures) >= ceiling:
         return False
     return len(figures) - 1 - figures.index(min(figures)) > patience
 

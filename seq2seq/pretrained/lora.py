@@ -55,23 +55,17 @@ class Lora(Module):
 
     @contextmanager
     def merged(self) -> Iterator[None]:
-        """For a decoding loop: inside, each layer is one product, with a sum that is made on entry."""
-        for adapted in self._adapted:
-            adapted.merged_kernel = adapted.adapter.cast(adapted.merge())
+        """For a decoding loop: inside, each layer is one product, with a sum that is made on entry.
+
+        Only in float32, as a narrower kernel would round a small change away.
+        """
+        for adapted in self._adapted if self.compute_dtype == "float32" else ():
+            adapted.merged_kernel = adapted.merge()
         try:
             yield
         finally:
             for adapted in self._adapted:
                 adapted.merged_kernel = None
-
-    def merge(self) -> None:
-        """Moves the adapters into the model's kernels for good, and takes them out of its layers."""
-        for adapted in self._adapted:
-            layer = adapted.layer
-            layer.kernel.assign(tf.cast(tf.reshape(adapted.merge(), layer.kernel.shape), layer.kernel.dtype))
-            adapted.adapter.up.assign(tf.zeros(adapted.adapter.up.shape))
-            del layer.call
-        self._adapted = []
 
 
 class _AdaptedLayer:
@@ -103,7 +97,7 @@ class _AdaptedLayer:
         return outputs if isinstance(layer, Dense) else layer.activation(outputs)
 
     def merge(self) -> tf.Tensor:
-        return tf.cast(self._matrix(), tf.float32) + self.adapter.change()
+        return self._matrix() + self.adapter.change()
 
     def _matrix(self) -> tf.Tensor:
         return _reshape(self.layer.kernel.value, [self.inputs, self.outputs])

@@ -46,6 +46,11 @@ def test_a_run_stalls_once_more_evaluations_than_its_patience_have_not_beaten_th
     assert not is_stalled(figures, None)
 
 
+def test_patience_begins_with_the_first_figure_below_the_ceiling():
+    figures = [1, 1, 1.2, 1, 0.9, 1, 1]
+    assert [count for count in range(8) if is_stalled(figures[:count], 1, ceiling=1)] == [7]
+
+
 def test_warm_up_takes_its_share_of_the_run():
     config = Optimizer(learning_rate=1, warmup_share=0.1)
     rates = [learning_rate(config, 0, 0, stage=Stage(training=share)) for share in (0.01, 0.05, 0.1, 0.9)]

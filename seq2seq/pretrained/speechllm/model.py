@@ -96,9 +96,15 @@ class SpeechLlm(PretrainedModel):
     def search(
         self, features: tf.Tensor, lengths: tf.Tensor, search: Search, lm: LanguageModel | None
     ) -> Beams:
-        """A text may have as many tokens as the sequence before it, times `search.max_length_ratio`."""
-        scorer = self.llm.scorer(*self._prefix(self._project(features, lengths, Noise()), lengths > 0))
-        return beam_search(search, self.classes, scorer.lengths, scorer, None, lm.scorer() if lm else None)
+        """A text may have as many tokens as the sequence before it, times `search.max_length_ratio`.
+
+        That is counted before shortening, or the LLM would have no room for the tokens that CTC missed.
+        """
+        audio = self._project(features, lengths, Noise())
+        scorer = self.llm.scorer(*self._prefix(audio, lengths > 0))
+        dropped = 0 if audio.alignment is None else audio.alignment.lengths - audio.lengths
+        room = scorer.lengths + dropped
+        return beam_search(search, self.classes, room, scorer, None, lm.scorer() if lm else None)
 
     def _project(self, features: tf.Tensor, lengths: tf.Tensor, noise: Noise) -> Projected:
         if self.encoder is not None:

@@ -11,6 +11,7 @@ The first two lines are never trained.
 from collections.abc import Callable
 from dataclasses import replace
 
+import numpy as np
 import tensorflow as tf
 
 from deep_speech.core.bases import Checkpoint
@@ -137,6 +138,10 @@ class Encoder(Module):
             if not path.startswith("positions/"):
                 shape = weight.shape[::-1] if names.is_transposed(path) else weight.shape
                 assign(weight, names.as_theirs(path, weights.take(names.their_name(path), *shape)))
+        # A key's bias adds the same to all of a query's scores, which the softmax ignores. In real
+        # checkpoints that can be thousands, beside which bfloat16 cannot tell the scores apart.
+        for layer in self.layers:
+            assign(layer.attention.key.bias, np.zeros(width))
         # Fine-tuned checkpoints often lack the vector that pre-training put in the place of a masked frame.
         self._mask_vector = weights.take(names.MASK_VECTOR, width) if names.MASK_VECTOR in weights else 0.0
         left_out = range(len(self.layers), self.sizes.num_hidden_layers)

@@ -21,7 +21,7 @@ WAV2VEC2_CTC = Recipe(
         beta_2=0.98,
         clip_norm=1,
     ),
-    run=Run(epochs=30, patience=8),  # a bare encoder gives only blanks for its first few hundred steps
+    run=Run(epochs=30, patience=8),
 )
 
 

@@ -91,7 +91,9 @@ class WhisperCheckpoint:
 
     @cached_property
     def specials(self) -> Specials:
-        added = self.files.json("tokenizer.json").get("added_tokens", [])
+        from deep_speech.text.hub_tokenizer import read_definition
+
+        added = read_definition(self.files).get("added_tokens", [])
         ids = {token["content"].strip("<|>"): token["id"] for token in added}
         names = ("endoftext", "startoftranscript", "translate", "transcribe", "notimestamps")
         for name in names:

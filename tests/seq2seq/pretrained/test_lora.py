@@ -1,3 +1,5 @@
+from dataclasses import replace
+
 import keras
 import numpy as np
 import pytest
@@ -57,9 +59,16 @@ def test_an_adapted_layer_follows_the_formula_before_and_after_merging(case):
         np.testing.assert_allclose(traced(), expected, atol=1e-4)
     np.testing.assert_array_equal(layer.kernel.numpy(), kernel)
 
-    lora.merge()
-    np.testing.assert_allclose(layer.kernel.numpy(), adapted, atol=1e-5)
-    np.testing.assert_allclose(traced(), expected, atol=1e-4)
+
+def test_a_change_below_the_resolution_of_bfloat16_still_counts_in_decoding():
+    scope = Scope.root("bfloat16", 0)
+    layer = Dense(replace(scope, frozen=True) / "dense", 2, 1)
+    layer.kernel.assign(np.array([[1], [-1]]))
+    lora = Lora(scope / "lora", layer, rank=1, alpha=1, layers=1)
+    for weight in lora.weights:
+        weight.assign(np.full(weight.shape, 2**-5))
+    with lora.merged():
+        assert float(layer(tf.ones([1, 2]))[0, 0]) == 2 * 2**-10
 
 
 def test_an_adapter_alone_adds_its_change():

@@ -62,6 +62,15 @@ def test_greedy_decoding_is_that_of_transformers_and_is_bounded(published):
     assert [(len(best.tokens), best.truncated) for best in found] == [(3 + 4 + 2, True), (5 + 4 + 2, True)]
 
 
+def test_shortening_leaves_a_text_its_room_also_in_bfloat16(bases):
+    recipe = tiny(SPEECHLLM_E2E, bases, leading_space=False)
+    model = recipe.model.build(ENCODED, recipe.model.tokenizer(), "bfloat16", seed=0)
+    model.projector.gate.bias.assign([100.0])  # every vector is a blank
+    frames = tf.constant(np.random.default_rng(0).standard_normal((1, 50, ENCODED), np.float32))
+    ((best,),) = model.hypotheses(frames, tf.constant([50]), Search(min_length_ratio=1))
+    assert len(best.tokens) == 10 + 4 + 2
+
+
 def test_an_idle_replica_has_no_loss_and_no_gradient(bases):
     recipe = tiny(SPEECHLLM_E2E, bases)
     model = recipe.model.build(ENCODED, recipe.model.tokenizer(), "float32", seed=0)

@@ -82,7 +82,8 @@ def test_every_weight_is_written_back_where_it_came_from(checkpoints, tmp_path, 
     for name, values in load_file(checkpoints / case / "model.safetensors").items():
         if not name.startswith(("quantizer", "project_", "lm_head")):
             trained = "encoder.layers.1" in name or ("pretraining" in case and "encoder.layer_norm" in name)
-            np.testing.assert_array_equal(written.pop(prefix + name.removeprefix(prefix)), values + trained)
+            loaded = 0 * values if trained and name.endswith("k_proj.bias") else values  # it has no effect
+            np.testing.assert_array_equal(written.pop(prefix + name.removeprefix(prefix)), loaded + trained)
     assert not written
     ids = json.loads((tmp_path / "vocab.json").read_text())
     assert ids == {"<space>": 0, "a": 1, "|": 2, "é": 3, "<pad>": 4}

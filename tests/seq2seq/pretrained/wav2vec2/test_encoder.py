@@ -5,6 +5,7 @@ from dataclasses import replace
 import numpy as np
 import pytest
 import tensorflow as tf
+from safetensors.numpy import load_file, save_file
 
 from deep_speech.core.bases import open_base
 from deep_speech.core.errors import InputError
@@ -49,6 +50,15 @@ def test_the_first_layers_alone_give_transformers_hidden_states(checkpoints, bat
 def test_bfloat16_stays_close(checkpoints, batch, case):
     encoder = load(checkpoints / case, replace(FROZEN, precision="bfloat16"))
     assert_matches(encoder(*map(tf.constant, batch), Noise()), checkpoints / case, "encoded", 0.5)
+
+
+def test_bfloat16_is_not_drowned_by_a_large_key_bias(checkpoints, batch, tmp_path):
+    folder = shutil.copytree(checkpoints / "hubert_ctc", tmp_path / "base")
+    weights = load_file(folder / "model.safetensors")
+    large = {name: values + 1000 for name, values in weights.items() if name.endswith("k_proj.bias")}
+    save_file(weights | large, folder / "model.safetensors")
+    encoder = load(folder, replace(FROZEN, precision="bfloat16"))
+    assert_matches(encoder(*map(tf.constant, batch), Noise()), folder, "encoded", 0.5)
 
 
 def test_audio_shorter_than_a_frame_gives_none(checkpoints):

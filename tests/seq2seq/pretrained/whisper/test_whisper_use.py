@@ -60,6 +60,24 @@ def test_a_checkpoint_that_does_not_fit_is_refused(change, message, whispers, tm
         deep_speech.load(config.parent)
 
 
+def test_a_checkpoint_with_only_the_older_tokenizer_files_spells_the_same(whispers, tmp_path):
+    folder = shutil.copytree(whispers / "turbo", tmp_path / "model")
+    whole = json.loads((folder / "tokenizer.json").read_text())
+    (folder / "tokenizer.json").unlink()
+    added = {token["content"]: token["id"] for token in whole["added_tokens"]}
+    (folder / "vocab.json").write_text(json.dumps(whole["model"]["vocab"]))
+    (folder / "merges.txt").write_text("#version: 0.2\n")
+    (folder / "added_tokens.json").write_text(json.dumps(added, sort_keys=True))
+    old, new = (WhisperConfig(Base(str(each))) for each in (folder, whispers / "turbo"))
+    assert old.checkpoint.specials == new.checkpoint.specials
+    tokens = new.tokenizer().encode(text := "Olá, 世界 <|en|>")
+    assert (old.tokenizer().encode(text), old.tokenizer().decode([*tokens, 257])) == (tokens, text)
+
+    (folder / "added_tokens.json").write_text(json.dumps(added | {"<|en|>": 9999}))
+    with pytest.raises(InputError, match="does not fit its vocab"):
+        old.tokenizer()
+
+
 @pytest.mark.parametrize("trained", ["lora", "decoder", "all"])
 def test_a_written_model_is_the_trained_one(trained, untuned, whispers, tmp_path):
     base, *features = untuned("turbo")
