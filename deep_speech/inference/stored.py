@@ -150,5 +150,6 @@ def _without_local_details(recipe: Recipe, folder: Path) -> Recipe:
         return replace(base, name=INSIDE + path.relative_to(folder.resolve()).as_posix())
 
     recipe = with_bases(recipe, relative)
-    run = Run(epochs=recipe.run.epochs, threads_per_op=recipe.run.threads_per_op)
+    kept = ("epochs", "evals_per_epoch", "patience", "threads_per_op")
+    run = Run(**{key: getattr(recipe.run, key) for key in kept})
     return replace(recipe, data=Data(), run=run, tokens=replace(recipe.tokens, vocabulary_file=None))

@@ -60,7 +60,8 @@ class Recognition(Task):
         self.steps_per_epoch = self._data.plan.steps_per_epoch
         sample = corpus.train.iloc[:: len(corpus.train) // SAMPLED_TEXTS + 1]
         tokens = sum(len(corpus.tokenizer.encode(text)) for text in sample["text"])
-        self.dev_tokens = corpus.dev["duration"].sum() * tokens / sample["duration"].sum()
+        decoded = recipe.model.decoded_seconds(corpus.dev["duration"].to_numpy()).sum()
+        self.dev_tokens = tokens * decoded / recipe.model.padded_seconds(sample["duration"].to_numpy()).sum()
         self.sizes = {"train_utterances": len(corpus.train), "dev_utterances": len(corpus.dev)}
         self.description = self._describe()
         if (overflow := self._data.overflow()) > TOLERATED_OVERFLOW:

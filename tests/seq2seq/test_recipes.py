@@ -1,4 +1,5 @@
 import math
+from dataclasses import replace
 from types import SimpleNamespace
 
 import pytest
@@ -6,6 +7,7 @@ import tensorflow as tf
 
 import deep_speech
 from deep_speech.core import registry
+from deep_speech.core.recipe import Validation
 from deep_speech.core.settings import changed, to_plain
 from tests.support import demo_rows, write_rows
 
@@ -44,15 +46,12 @@ def shrunk(recipe):
     sizes |= {"embedding_size": 16, "decoder_size": 32, "location_reach": 5}
     sizes["convolutions"] = [block | {"channels": 4} for block in to_plain(recipe)["model"]["convolutions"]]
     changes = {"model": sizes, "precision": "float32", "tokens.size": 40, "search.beam_size": 2}
-    changes |= {
-        "validation.beam_size": 2,
-        "run": {"epochs": 400, "epochs_between_evals": 20, "wer_threshold": 0},
-    }
+    changes["run"] = {"epochs": 400, "epochs_between_evals": 20, "wer_threshold": 0}
     if recipe.optimizer.schedule == "noam":
         changes["optimizer"] = {"warmup_steps": 20, "learning_rate": 0.02, "average_epochs": 0}
     if recipe.optimizer.schedule == "newbob":
         changes["optimizer"] = {"newbob_patience": 20, "epsilon": 1e-4}
-    return changed(recipe, changes)
+    return changed(replace(recipe, validation=Validation()), changes)
 
 
 @pytest.mark.parametrize("name", [*PARAMETERS, "seq2seq_fast"])
@@ -62,6 +61,5 @@ def test_a_shrunk_recipe_overfits_and_reloads(name, tmp_path):
     recipe = shrunk(registry.lookup("recipe", name))
     result = deep_speech.fit(recipe, train_data_dir=manifest, eval_data_dir=manifest, model_dir=folder)
     assert result.reached
-    print(name, result.global_step)
     recognizer = deep_speech.load(folder)
     assert [recognizer.transcribe(path).lower() for path, _ in rows] == [text for _, text in rows]

@@ -1,4 +1,7 @@
-"""Folders that earlier releases wrote: a tiny model after three epochs of the synthetic demo corpus."""
+"""Folders that earlier releases wrote: tiny models after three epochs of the synthetic demo corpus.
+
+Version 1 holds a DeepSpeech2, and version 2 a Conformer with subwords and global statistics.
+"""
 
 import json
 import shutil

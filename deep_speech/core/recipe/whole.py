@@ -76,6 +76,10 @@ class ModelConfig(ABC):
         """How much audio utterances of these durations count for in memory."""
         return seconds
 
+    def decoded_seconds(self, seconds: np.ndarray) -> np.ndarray:
+        """The same in decoding."""
+        return self.padded_seconds(seconds)
+
     def settle(self, recipe: Recipe) -> Recipe:
         """Checks the base models, and fills in what follows from them. Doing it twice changes nothing."""
         return recipe

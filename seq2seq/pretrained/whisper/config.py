@@ -105,7 +105,13 @@ class WhisperConfig(ModelConfig):
         )
 
     def padded_seconds(self, seconds: np.ndarray) -> np.ndarray:
-        added = self.longest_seconds if self.training_context == "full" else _SHORT_CONTEXT_SECONDS
+        return self._in_context(seconds, self.training_context)
+
+    def decoded_seconds(self, seconds: np.ndarray) -> np.ndarray:
+        return self._in_context(seconds, self.context)
+
+    def _in_context(self, seconds: np.ndarray, context: ContextKind) -> np.ndarray:
+        added = self.longest_seconds if context == "full" else _SHORT_CONTEXT_SECONDS
         return (seconds + added).clip(max=self.longest_seconds)
 
     def training_bytes_per_frame(self, feature_size: int, classes: int) -> int:

@@ -124,7 +124,8 @@ class Whisper(PretrainedModel):
         The shortest go last, as nothing overlaps their decoding.
         """
         parts = np.array_split(np.argsort(-np.asarray(lengths)), -(-len(lengths) // ROWS_IN_A_SEARCH))
-        graph, results = self.encode.get_concrete_function(), {}  # traced here, as tracing changes the layers
+        graph = self.encode.get_concrete_function()  # in this thread, as tracing changes the layers
+        results: dict[int, Result] = {}
 
         def encode(rows: np.ndarray) -> Encoded:
             return graph(tf.gather(features, rows), tf.gather(lengths, rows))
