@@ -17,6 +17,7 @@ def main() -> None:
     )
     parser.add_argument("--recipes", nargs="+", choices=PEER_OF, default=list(PEER_OF))
     parser.add_argument("--runs", type=int, default=5, help="timed searches, after one to warm up")
+    parser.add_argument("--precisions", nargs="+", default=["bfloat16", "float32"], help="the peers'")
     options = parser.parse_args()
 
     print("| Recipe | System | Median search (s) | Against ours | First search (s) | Peak GB |")
@@ -24,7 +25,7 @@ def main() -> None:
     for recipe in options.recipes:
         peer = [options.peer_python.absolute(), PEERS / f"{PEER_OF[recipe].lower()}_search.py"]
         commands = {"ours, float32": [sys.executable, PEERS / "our_search.py", f"--recipe={recipe}"]}
-        for precision in ("bfloat16", "float32"):
+        for precision in options.precisions:
             commands[f"{PEER_OF[recipe]}, {precision}"] = [*peer, f"--precision={precision}"]
         seconds = []
         for name, command in commands.items():

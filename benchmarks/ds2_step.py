@@ -2,11 +2,11 @@
 
 import sys
 
-from steps import PEERS, compare, read_options
+from steps import PEERS, compare, make_parser
 
 
 def main() -> None:
-    options = read_options(__doc__)
+    options = make_parser(__doc__).parse_args()
     ours = [sys.executable, PEERS / "our_ds2_step.py"]
     torch = [options.peer_python.absolute(), PEERS / "torch_ds2_step.py"]
     commands = {

@@ -1,21 +1,13 @@
 """One training step of a SpeechLLM on cached features, beside transformers with peft."""
 
-import argparse
 import sys
-from pathlib import Path
 
-from steps import PEERS, compare
+from steps import PEERS, compare, make_parser
 
 
 def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument(
-        "--peer_python", type=Path, required=True, help="a Python with benchmarks/requirements.txt"
-    )
+    parser = make_parser(__doc__)
     parser.add_argument("--precision", choices=["bfloat16", "float32"], default="float32")
-    parser.add_argument("--batch", type=int, default=8)
-    parser.add_argument("--seconds", type=int, default=6)
-    parser.add_argument("--steps", type=int, default=3, help="timed steps, after one to warm up")
     options = parser.parse_args()
     precision = f"--precision={options.precision}"
     commands = {

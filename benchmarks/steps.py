@@ -8,7 +8,7 @@ from measure import measure
 PEERS = Path(__file__).resolve().parent / "peers"
 
 
-def read_options(description: str) -> argparse.Namespace:
+def make_parser(description: str) -> argparse.ArgumentParser:
     parser = argparse.ArgumentParser(description=description)
     parser.add_argument(
         "--peer_python", type=Path, required=True, help="a Python with benchmarks/requirements.txt"
@@ -16,7 +16,7 @@ def read_options(description: str) -> argparse.Namespace:
     parser.add_argument("--batch", type=int, default=8)
     parser.add_argument("--seconds", type=int, default=6)
     parser.add_argument("--steps", type=int, default=5, help="timed steps, after one to warm up")
-    return parser.parse_args()
+    return parser
 
 
 def compare(commands: dict[str, list], options: argparse.Namespace) -> None:

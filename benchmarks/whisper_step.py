@@ -5,11 +5,11 @@ Both sides have the full 30 s of context. The last row is the recipe's default, 
 
 import sys
 
-from steps import PEERS, compare, read_options
+from steps import PEERS, compare, make_parser
 
 
 def main() -> None:
-    options = read_options(__doc__)
+    options = make_parser(__doc__).parse_args()
     ours = [sys.executable, PEERS / "our_whisper_step.py"]
     commands = {
         "`whisper_lora`, full context": [*ours, "--context=full"],

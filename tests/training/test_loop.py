@@ -35,9 +35,10 @@ def script_wers(monkeypatch, wers):
     evaluate, wers = validation.evaluate, iter(wers)
 
     def scripted(*arguments, **options):
-        return dataclasses.replace(
-            evaluate(*arguments, **options), words=100, word_errors=round(100 * next(wers))
-        )
+        scores = evaluate(*arguments, **options)
+        others = (0,) * (scores.utterances - 1)
+        errors = round(100 * next(wers)), *others
+        return dataclasses.replace(scores, utterance_words=(100, *others), utterance_errors=errors)
 
     monkeypatch.setattr(validation, "evaluate", scripted)
 
