@@ -102,8 +102,13 @@ def test_every_epoch_runs_between_evaluations_and_is_logged(train):
 
 def test_with_max_minutes_the_rate_follows_the_clock_and_the_run_ends_scored(train, monkeypatch):
     monkeypatch.setattr(loop.Trainer, "seconds", lambda self: 1000.0 * self.progress.step)
-    rates, real = [], loop.learning_rate
-    monkeypatch.setattr(loop, "learning_rate", lambda *arguments: rates.append(real(*arguments)) or rates[-1])
+    rates, real = [], TrainingStep.__call__
+
+    def noting(self, rounds, step, rate, *others):
+        rates.append(rate)
+        return real(self, rounds, step, rate, *others)
+
+    monkeypatch.setattr(TrainingStep, "__call__", noting)
     status, output, _ = train("--max_minutes=150", "--learning_rate=0.01", "--set=optimizer.warmup_steps=0")
     assert (status, last_json(output)["global_step"]) == (0, 9)
     assert rates == pytest.approx([0.01 * min(1, 2 - step / 4.5) for step in range(9)], abs=1e-4)
