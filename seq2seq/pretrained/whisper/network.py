@@ -75,15 +75,21 @@ class Encoder(Module):
 
     def call(self, features: tf.Tensor, lengths: tf.Tensor, context: Context) -> tf.Tensor:
         """Features [B, T, F] to the context's frames [B, T', width], the whole batch at once."""
-        return self._transform(self._convolve(features, lengths), context)
+        convolved, positions = self._convolve(features, lengths), context.positions
+        last = tf.shape(convolved)[1] - 1
+        sources = tf.where(positions < self.frames - 1, tf.minimum(positions, last - 1), last)
+        stream = add(self.positions(positions), tf.gather(convolved, sources, batch_dims=1))
+        for layer in self.layers:
+            stream = layer(stream, context.bias)
+        return self.cast(self.norm(stream))
 
     def one_by_one(self, features: tf.Tensor, lengths: tf.Tensor, context: Context) -> tf.Tensor:
         """The same where no gradient is wanted, in the working memory of one or two utterances."""
-        convolved = self._convolve(features, lengths)
 
         def encode(row: tf.Tensor) -> tf.Tensor:
             own = Context(*(None if part is None else part[row][None] for part in context))
-            return self._transform(convolved[row][None], own)[0]
+            length = lengths[row]
+            return self(features[row, : tf.maximum(length, 1)][None], length[None], own)[0]
 
         rows = tf.range(tf.size(lengths))
         return tf.map_fn(encode, rows, fn_output_signature=self.compute_dtype, parallel_iterations=2)
@@ -92,14 +98,6 @@ class Encoder(Module):
         """Silence gives the same frame again and again, so only its beginning is convolved."""
         frames = tf.minimum(-(-tf.shape(features)[1] // STRIDE) + SETTLING_FRAMES, self.frames)
         return self.conv2(self.conv1(fill_with_silence(features, lengths, STRIDE * frames)))
-
-    def _transform(self, convolved: tf.Tensor, context: Context) -> tf.Tensor:
-        positions, last = context.positions, tf.shape(convolved)[1] - 1
-        sources = tf.where(positions < self.frames - 1, tf.minimum(positions, last - 1), last)
-        stream = add(self.positions(positions), tf.gather(convolved, sources, batch_dims=1))
-        for layer in self.layers:
-            stream = layer(stream, context.bias)
-        return self.cast(self.norm(stream))
 
 
 class Decoder(Module):
