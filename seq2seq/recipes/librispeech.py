@@ -1,4 +1,4 @@
-"""The Transformer family for LibriSpeech. Each batch is the published budget times its GPUs and accumulation."""
+"""The Transformer family for LibriSpeech. A batch is the published budget times its GPUs and accumulation."""
 
 from dataclasses import replace
 
