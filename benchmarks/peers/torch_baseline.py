@@ -1,4 +1,4 @@
-"""A tuned PyTorch recogniser, timed until its dev WER reaches a threshold.
+"""A tuned PyTorch recogniser, trained until its dev WER reaches a threshold or its minutes are over.
 
 Two convolutions and three bidirectional GRUs (2.2 M parameters) on log-mel features held in memory,
 with time stretch, masking and Muon. It shares no code with the toolkit. The manifests are
@@ -7,7 +7,9 @@ tab-separated, with `wav_filename` and `transcript` columns, and the audio is 16
 
 import argparse
 import csv
+import itertools
 import json
+import math
 import random
 import sys
 import time
@@ -20,6 +22,7 @@ from rapidfuzz.distance import Levenshtein
 from torch import Tensor, nn
 from torch.nn import functional
 from torch.nn.utils.rnn import pad_sequence
+from torch_muon import Muon
 
 SYMBOLS = "abcdefghijklmnopqrstuvwxyz' "
 BLANK = len(SYMBOLS)
@@ -98,18 +101,18 @@ class Recogniser(nn.Module):
         return self.output(hidden).float().log_softmax(-1), [-(-len(one) // 4) for one in utterances]
 
 
-def make_optimizers(model: Recogniser) -> list[torch.optim.Optimizer]:
+def make_optimizers(model: Recogniser, dtype: torch.dtype) -> list[torch.optim.Optimizer]:
     matrices = [weight for weight in model.grus.parameters() if weight.ndim == 2]
     others = [weight for weight in model.parameters() if all(weight is not matrix for matrix in matrices)]
     return [
-        torch.optim.Muon(matrices, LEARNING_RATE, weight_decay=WEIGHT_DECAY, adjust_lr_fn="match_rms_adamw"),
+        Muon(matrices, LEARNING_RATE, WEIGHT_DECAY, dtype),
         torch.optim.Adam(others, LEARNING_RATE, fused=True),
     ]
 
 
-def learning_rate(step: int, total_steps: int) -> float:
+def learning_rate(step: int, share_done: float) -> float:
     """Warms up, holds, and falls to zero over the second half."""
-    return LEARNING_RATE * min((step + 1) / WARMUP_STEPS, 1, 2 * (1 - step / total_steps))
+    return LEARNING_RATE * min((step + 1) / WARMUP_STEPS, 1, 2 * (1 - share_done))
 
 
 def train_step(
@@ -118,7 +121,7 @@ def train_step(
     batch: list[Utterance],
     rate: float,
     bfloat16: bool,
-) -> float:
+) -> None:
     features = [augment(utterance.features) for utterance in batch]
     with torch.autocast("cpu", torch.bfloat16, enabled=bfloat16):
         log_probs, lengths = model(features)
@@ -132,56 +135,68 @@ def train_step(
     for optimizer in optimizers:
         optimizer.param_groups[0]["lr"] = rate
         optimizer.step()
-    return loss.item()
 
 
 @torch.no_grad()
-def greedy_wer(model: Recogniser, batches: list[list[Utterance]], bfloat16: bool) -> float:
-    errors = words = 0
+def greedy_rates(model: Recogniser, batches: list[list[Utterance]], bfloat16: bool) -> dict[str, float]:
+    """The WER, and the CER, in which a space between words is a character."""
+    pairs = []
     for batch in batches:
         with torch.autocast("cpu", torch.bfloat16, enabled=bfloat16):
             log_probs, lengths = model([utterance.features for utterance in batch])
         for utterance, path, length in zip(batch, log_probs.argmax(-1).T, lengths, strict=True):
             labels = path[:length].unique_consecutive().tolist()
             text = "".join(SYMBOLS[label] for label in labels if label != BLANK)
-            errors += Levenshtein.distance(utterance.words, text.split())
-            words += len(utterance.words)
-    return errors / words
+            pairs.append((utterance.words, text.split()))
+    return {
+        name: sum(Levenshtein.distance(items(said), items(heard)) for said, heard in pairs)
+        / sum(len(items(said)) for said, _ in pairs)
+        for name, items in (("wer", list), ("cer", " ".join))
+    }
 
 
-def main() -> None:
+def read_options() -> argparse.Namespace:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--train", type=Path, required=True)
     parser.add_argument("--dev", type=Path, required=True)
     parser.add_argument("--seed", type=int, default=1)
-    parser.add_argument("--wer_threshold", type=float, default=0.23)
+    parser.add_argument("--wer_threshold", type=float, default=-math.inf)
+    parser.add_argument("--max_minutes", type=float, help=f"in place of {EPOCHS} epochs; loading counts")
     parser.add_argument("--precision", choices=["bfloat16", "float32"], default="bfloat16")
-    options = parser.parse_args()
+    return parser.parse_args()
 
-    started = time.perf_counter()
+
+def main() -> None:
+    options, started = read_options(), time.perf_counter()
     random.seed(options.seed)
     torch.manual_seed(options.seed)
+    torch.set_flush_denormal(True)  # as TensorFlow does; they are slow
     bfloat16 = options.precision == "bfloat16"
     train, dev = load_batches(options.train), load_batches(options.dev)
     model = Recogniser()
-    optimizers = make_optimizers(model)
+    optimizers = make_optimizers(model, getattr(torch, options.precision))
     print(f"{sum(weight.numel() for weight in model.parameters()):,} parameters", file=sys.stderr)
+    loaded, step, evaluations = time.perf_counter(), 0, []
 
-    for epoch in range(1, EPOCHS + 1):
+    def share_done() -> float:
+        """By the clock, the last evaluation comes on top of the minutes."""
+        if options.max_minutes is None:
+            return step / (EPOCHS * len(train))
+        return (time.perf_counter() - loaded) / max(started + 60 * options.max_minutes - loaded, 1e-9)
+
+    while True:
         model.train()
-        losses = [
-            train_step(model, optimizers, batch, learning_rate(step, EPOCHS * len(train)), bfloat16)
-            for step, batch in enumerate(train, start=(epoch - 1) * len(train))
-        ]
-        wer = greedy_wer(model.eval(), dev, bfloat16)
-        seconds = time.perf_counter() - started
-        loss = sum(losses) / len(losses)
-        print(f"epoch {epoch}: loss {loss:.2f}, dev WER {wer:.4f}, {seconds:.1f} s", file=sys.stderr)
-        if wer <= options.wer_threshold:
+        for batch in itertools.takewhile(lambda _: share_done() < 1, train):
+            train_step(model, optimizers, batch, learning_rate(step, min(share_done(), 1)), bfloat16)
+            step += 1
+        rates = greedy_rates(model.eval(), dev, bfloat16)
+        evaluations.append(rates | {"epoch": step / len(train), "seconds": time.perf_counter() - started})
+        print(json.dumps(evaluations[-1]), file=sys.stderr)
+        if (reached := rates["wer"] <= options.wer_threshold) or share_done() >= 1:
             break
         random.shuffle(train)
-    reached = wer <= options.wer_threshold
-    print(json.dumps({"reached": reached, "wer": wer, "epochs": epoch, "seconds": round(seconds, 2)}))
+    history = {"evaluations": evaluations, "loading_seconds": loaded - started}
+    print(json.dumps(evaluations[-1] | {"reached": reached} | history))
 
 
 if __name__ == "__main__":
