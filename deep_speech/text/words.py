@@ -1,6 +1,7 @@
 """The words of a text. Where a script has no spaces, each character stands for a word."""
 
 import unicodedata
+from collections.abc import Iterable
 from typing import NamedTuple
 
 import regex
@@ -11,6 +12,8 @@ _OPENING = r"[\p{Ps}\p{Pi}]"
 _WORD = regex.compile(
     rf"{_OPENING}*+(?={_UNSPACED})\X(?:(?!{_OPENING})\p{{P}})*|(?:(?!{_OPENING}{{0,9}}{_UNSPACED})\S)+"
 )
+_UNSPACED_CHARACTER = regex.compile(_UNSPACED)
+_OPTIONAL_SPACE = regex.compile(rf"(?<={_UNSPACED}) | (?={_UNSPACED})")
 _JOINS_WITHOUT_SPACE = regex.compile(rf"[{_HAN}、。！，？「」]{{2}}")
 _SENTENCE_END = regex.compile(r"[\p{Sentence_Terminal}…][\p{Pe}\p{Pf}\"']*$")
 _ABBREVIATION = regex.compile(r"\W*(?:Mrs?|Ms|Dr|St|Prof|[A-HJ-Z]|(?:\p{L}\.)+\p{L})\.")
@@ -28,6 +31,29 @@ def split_words(text: str) -> list[Written]:
         Written(found[0], found.start(), not found.start() or text[found.start() - 1].isspace())
         for found in _WORD.finditer(text)
     ]
+
+
+def has_unspaced(text: str) -> bool:
+    return not text.isascii() and bool(_UNSPACED_CHARACTER.search(text))
+
+
+def spaced_out(text: str) -> str:
+    """With a space on either side of each character of a script that has none."""
+    return text if text.isascii() else _UNSPACED_CHARACTER.sub(r" \g<0> ", text)
+
+
+def without_optional_spaces(text: str) -> str:
+    """In a script that has none, a space is a matter of style, or all that is left of a comma."""
+    return text if text.isascii() else _OPTIONAL_SPACE.sub("", text)
+
+
+def judging_rate(references: Iterable[str]) -> str:
+    """`cer` where most words are in a script without spaces, since the WER then counts wrong sentences."""
+    unspaced = spaced = 0
+    for text in references:
+        others, count = (text, 0) if text.isascii() else _UNSPACED_CHARACTER.subn(" ", text)
+        unspaced, spaced = unspaced + count, spaced + len(others.split())
+    return "cer" if unspaced > spaced else "wer"
 
 
 def needs_space(before: str, after: str) -> bool:
