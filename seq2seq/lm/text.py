@@ -48,8 +48,12 @@ class Text:
             yield self.tokenizer.decode(self.dev.sentences(np.array([row]))[0].tolist())
 
 
-def prepare_text(recipe: Recipe, tokenizer: Tokenizer | None, folder: Path, key: str) -> Text:
+def prepare_text(
+    recipe: Recipe, tokenizer: Tokenizer | None, folder: Path, key: str, read_only: bool = False
+) -> Text:
     """Encodes the text, unless an earlier attempt with the same `key` has. A missing tokenizer is trained."""
+    if read_only:  # another worker has prepared it
+        return _read(recipe, folder / ENCODED, key)
     text = None
     with suppress(InputError, OSError, ValueError):
         text = _read(recipe, folder / ENCODED, key)
