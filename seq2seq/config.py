@@ -26,6 +26,7 @@ logger = logging.getLogger(f"deep_speech.{__name__}")
 _LONG_SECONDS, _FRAMES_PER_SECOND, _TOKENS_PER_FRAME = 20, 100, 0.04
 # Speech never gives this many tokens for each encoded frame, and a decoder's memory grows as their square.
 _MOST_TOKENS_PER_ENCODED_FRAME = 2
+BAND_POOLING = 2  # in each block of the CRDNN
 
 
 @dataclass(frozen=True)
@@ -86,8 +87,8 @@ class Seq2SeqConfig(ModelConfig):
     loss_average: Literal["utterance", "token"] = "utterance"
 
     def __post_init__(self) -> None:
-        if self.encoder not in (encoders := registry.names("encoder")):
-            hint = registry.suggestion(self.encoder, encoders)
+        if self.encoder not in registry.names("encoder"):
+            hint = registry.missing_hint("encoder", self.encoder)
             raise InputError(f"model.encoder cannot be {self.encoder!r}. {hint}")
         has_heads = self.encoder != "crdnn" or self.decoder == "transformer"
         if has_heads and self.width % (2 * self.heads):
@@ -122,9 +123,10 @@ class Seq2SeqConfig(ModelConfig):
         return (size - (block.kernel if self.follows_espnet else 1)) // block.stride + 1
 
     def bands_after(self, block: Convolution, bands: int) -> int:
-        if bands < block.kernel:
+        is_pooled = self.encoder == "crdnn"
+        if bands < max(block.kernel, BAND_POOLING * is_pooled):
             raise InputError("There are too few bands for model.convolutions. Raise features.mel_bands.")
-        return self.after(block, bands)
+        return bands // BAND_POOLING if is_pooled else self.after(block, bands)
 
     def encoded_frames(self, frames: int) -> int:
         if self.encoder == "crdnn":
@@ -134,7 +136,10 @@ class Seq2SeqConfig(ModelConfig):
         return frames
 
     def settle(self, recipe: Recipe) -> Recipe:
-        """A search that weighs a part which training leaves out gives nonsense."""
+        """Refuses too few bands, and a search that weighs a part which training leaves out."""
+        bands = recipe.features.size
+        for block in self.convolutions:
+            bands = self.bands_after(block, bands)
         if self.ctc_only:
             return recipe
         for section in ("search", "validation"):
@@ -175,7 +180,7 @@ class Seq2SeqConfig(ModelConfig):
         values, rate, bands = 4.0 * feature_size, 1.0, feature_size
         for block in self.convolutions:
             if self.encoder == "crdnn":
-                values, bands = values + 12 * bands * block.channels, bands // 2
+                values, bands = values + 12 * bands * block.channels, bands // BAND_POOLING
             else:
                 rate, bands = rate / block.stride, self.after(block, bands)
                 values += 8 * rate * bands * block.channels
