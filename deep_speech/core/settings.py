@@ -5,6 +5,7 @@ import functools
 import math
 import operator
 import os
+import re
 from collections.abc import Mapping
 from types import UnionType
 from typing import Annotated, Any, Literal, Union, get_args, get_origin, get_type_hints
@@ -12,6 +13,10 @@ from typing import Annotated, Any, Literal, Union, get_args, get_origin, get_typ
 from deep_speech.core import registry
 from deep_speech.core.errors import InputError
 from deep_speech.core.recipe import ModelConfig, Recipe
+
+_SWITCHES = {"yes": True, "on": True, "true": True, "no": False, "off": False, "false": False}
+_NOT_TEXT = re.compile("[\0\ud800-\udc7f\udd00-\udfff]")  # the other surrogates are bytes of file names
+_LARGEST_WHOLE = 2**53  # a float holds every whole number up to here
 
 
 def to_plain(recipe: Recipe) -> dict[str, Any]:
@@ -39,6 +44,11 @@ def changed(recipe: Recipe, changes: Mapping[str, Any]) -> Recipe:
     known = flatten(plain)
     for key, value in flatten(changes).items():
         if key not in known:
+            if any(name.startswith(f"{key}.") for name in known):
+                if value is None:  # a section whose keys are all commented out
+                    continue
+                example = next(name for name in known if name.startswith(f"{key}."))
+                raise InputError(f"{key} is a section, and takes no value. Name a key, such as {example!r}.")
             same_ending = [name for name in known if name.rpartition(".")[2] == key.rpartition(".")[2]]
             hint = f"Did you mean {same_ending[0]!r}?" if same_ending else registry.suggestion(key, known)
             raise InputError(f"The recipe has no key {key!r}. {hint}")
@@ -59,7 +69,7 @@ def _convert(value: Any, wanted: Any, key: str) -> Any:
             raise InputError(f"{key} must be {limits}, not {value}.")
         return number
     if origin is Literal:
-        choice = str(value).lower()
+        choice = str(value).strip().lower()
         if choice not in arguments:
             raise InputError(f"{key} cannot be {value!r}. {registry.suggestion(choice, arguments)}")
         return choice
@@ -92,16 +102,18 @@ def _convert_section(value: Any, section: Any, key: str) -> Any:
 
 
 def _convert_scalar(value: Any, wanted: type, key: str) -> Any:
-    if wanted is str and isinstance(value, str | os.PathLike):
+    if wanted is str and isinstance(value, str | os.PathLike) and not _NOT_TEXT.search(os.fspath(value)):
         return os.fspath(value)
-    if wanted is bool and isinstance(value, bool):
-        return value
+    if wanted is bool and str(value).lower() in _SWITCHES:
+        return _SWITCHES[str(value).lower()]
     if wanted in (int, float) and not isinstance(value, bool):
         try:
-            number = float(value)  # also text, since YAML does not take 5e-4 for a number
-        except (TypeError, ValueError):
+            number = float(value)  # also text, as recipe files and --set give it
+        except (TypeError, ValueError, OverflowError):
             number = math.nan
-        if math.isfinite(number) and wanted(number) == number:
+        if math.isfinite(number) and (
+            wanted is float or (number.is_integer() and abs(number) <= _LARGEST_WHOLE)
+        ):
             return wanted(number)
     description = {str: "text", bool: "true or false", int: "a whole number", float: "a number"}[wanted]
     raise InputError(f"{key} must be {description}, not {value!r}.")

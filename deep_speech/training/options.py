@@ -10,6 +10,7 @@ from deep_speech.core.bases import MODEL_FLAGS, with_choices
 from deep_speech.core.errors import InputError
 from deep_speech.core.recipe import Recipe
 from deep_speech.core.settings import changed
+from deep_speech.text.yaml_values import parse_yaml
 
 DEFAULT_RECIPE, DEMO_RECIPE = "ds2", "ds2_fast"
 TARGET_WER = 0.23
@@ -119,7 +120,7 @@ def parse_change(assignment: str) -> tuple[str, Any]:
     key, equals, value = assignment.partition("=")
     if not equals:
         raise InputError(f"--set={assignment} has no value. Write --set=section.key=value.")
-    return key.strip(), _parse_yaml(value, f"--set={assignment}")
+    return key.strip(), parse_yaml(value, f"--set={assignment}")
 
 
 def _base_recipe(
@@ -149,12 +150,12 @@ def named_recipe(
     name: str, kind: registry.Kind = "recipe", folder: Path = Path(), parents_left: int = MAX_PARENTS
 ) -> Recipe:
     """A registered recipe of this kind, or a YAML file of changes to one."""
-    path = folder / Path(name).expanduser()
-    if name in registry.names(kind) or not (path.suffix or path.is_file()):
+    path = folder / os.path.expanduser(name)
+    if name in registry.names(kind) or not (path.suffix or os.path.isfile(path)):
         return registry.lookup(kind, name)
     from deep_speech.text.files import read_text
 
-    changes = _parse_yaml(read_text(path), path)
+    changes = parse_yaml(read_text(path), path)
     if not isinstance(changes, dict) or "parent" not in changes:
         example = next(name for name in registry.names(kind) if name.endswith("_fast"))
         raise InputError(
@@ -162,18 +163,10 @@ def named_recipe(
         )
     if not parents_left:
         raise InputError(f"{path} is its own ancestor. End the chain of parents with a recipe's name.")
+    if not str(changes["parent"]).isprintable():
+        raise InputError(f"{path}: the parent {changes['parent']!r} is no name. Write it without quotes.")
     parent = named_recipe(str(changes.pop("parent")), kind, path.parent, parents_left - 1)
     try:
         return changed(parent, {"name": path.stem} | changes)
     except InputError as error:
         raise InputError(f"{path}: {error}") from None
-
-
-def _parse_yaml(text: str, source: Path | str) -> Any:
-    from ruamel.yaml import YAML, YAMLError
-
-    try:
-        # YAML 1.2: a repeated key is an error, and neither `no` nor `010` is a surprise.
-        return YAML(typ="safe", pure=True).load(text)
-    except YAMLError as error:
-        raise InputError(f"{source} is not valid YAML: {' '.join(str(error).split())}") from None
