@@ -25,7 +25,7 @@ def define_flags(values: flags.FlagValues) -> None:
     flags.DEFINE_list("manifest", None, "The manifest, or several joined with commas.", flag_values=values)
     text = "The folder for the reports. By default evaluations/<model>/<manifest>."
     flags.DEFINE_string("out", None, text, flag_values=values)
-    text = "Applied to both sides: none, basic, whisper or gigaspeech. By default the model's own."
+    text = "none, basic, turkish, multilingual, whisper or gigaspeech. By default the model's own."
     flags.DEFINE_string("normalizer", None, text, flag_values=values)
     define_decoding_flags(values)
 

@@ -24,7 +24,7 @@ def define_flags(values: flags.FlagValues) -> None:
     flags.DEFINE_bool(
         "audio", True, "Put the audio of the worst utterances into the page.", flag_values=values
     )
-    text = "Count and align characters, for scripts that are written without spaces."
+    text = "Count and align characters. Scripts that are written without spaces get that anyway."
     flags.DEFINE_bool("characters", False, text, flag_values=values)
 
 

@@ -37,7 +37,7 @@ def define_flags(values: flags.FlagValues) -> None:
     flags.DEFINE_string(
         "normalizer",
         "basic",
-        "Applied to both sides before scoring: none, basic, whisper or gigaspeech. "
+        "Applied to both sides before scoring: none, basic, turkish, multilingual, whisper or gigaspeech. "
         "gigaspeech also aligns with sclite's weights, and adds its tables by speaker to --out.",
         flag_values=values,
     )

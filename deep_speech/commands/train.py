@@ -80,15 +80,16 @@ def run(values: flags.FlagValues, files: list[str], default: str | None = None) 
 
 def report(recipe: Recipe, result: Result) -> int:
     """Says how the run ended and what to do next. Returns the exit status."""
-    threshold = recipe.run.wer_threshold
+    threshold, best = recipe.run.wer_threshold, result.best or {}
+    rate = best.get("judged_by", "wer")
     if result.signal_number:
         logger.info("Stopped at step %d. Run the same command to resume.", result.global_step)
     elif result.reached:
-        logger.info(f"Reached WER {result.wer:.2%}, within the threshold of {threshold:.2%}.")
+        logger.info(f"Reached {rate.upper()} {best[rate]:.2%}, within the threshold of {threshold:.2%}.")
     else:
         missed = "" if threshold is None else f", short of the threshold of {threshold:.2%}"
         limits = "run.patience" if result.stalled else "--train_epochs or --max_minutes"
-        logger.info(f"The best WER is {result.wer:.2%}{missed}. To train on, raise {limits}.")
+        logger.info(f"The best {rate.upper()} is {best[rate]:.2%}{missed}. To train on, raise {limits}.")
     if result.best:
         page = [*_program(), "report", str(result.model_dir)]
         logger.info("See the curves and the errors with:\n  %s", shlex.join(page))

@@ -30,7 +30,7 @@ def define_flags(values: flags.FlagValues) -> None:
     )
     text = "A new model folder, for the model with its LM and the tuned search."
     flags.DEFINE_string("out", None, text, flag_values=values)
-    text = "Applied to both sides: none, basic, whisper or gigaspeech. By default the model's own."
+    text = "none, basic, turkish, multilingual, whisper or gigaspeech. By default the model's own."
     flags.DEFINE_string("normalizer", None, text, flag_values=values)
     define_decoding_flags(values, nbest=False)
 
@@ -39,6 +39,7 @@ def run(values: flags.FlagValues, files: list[str]) -> int:
     started = time.monotonic()
     from deep_speech.inference.loading import start_recognizer
     from deep_speech.inference.tuning import NOTHING_TO_TUNE, read_dev_set, tune_on
+    from deep_speech.text.words import judging_rate
     from deep_speech.training.options import parse_change
 
     out = Path(values.out).expanduser() if values.out else None
@@ -56,8 +57,10 @@ def run(values: flags.FlagValues, files: list[str]) -> int:
     search, weights, scores, before, trials = tune_on(
         recognizer, manifest, fixed, values.normalizer, values.batch_size
     )
+    rate = judging_rate(manifest["transcript"])
     logger.info(
-        f"WER went from {before.wer:.2%} to {scores.wer:.2%}. Other speech will gain less than this set."
+        f"{rate.upper()} went from {getattr(before, rate):.2%} to {getattr(scores, rate):.2%}. "
+        "Other speech will gain less than this set."
     )
     if out:
         replace(stored, recipe=replace(stored.recipe, search=search)).write(out)
@@ -68,6 +71,7 @@ def run(values: flags.FlagValues, files: list[str]) -> int:
         "wer": scores.wer,
         "cer": scores.cer,
         "wer_before": before.wer,
+        "cer_before": before.cer,
         "utterances": scores.utterances,
     }
     found = weights | {"beam_size": search.beam_size, "trials": trials}

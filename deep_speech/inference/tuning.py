@@ -26,6 +26,7 @@ from deep_speech.pipeline.padding import pad
 from deep_speech.pipeline.utterances import AudioSpans
 from deep_speech.scoring.rates import Scores, score_texts
 from deep_speech.text.normalizers import get_normalizer
+from deep_speech.text.words import judging_rate
 from deep_speech.words.ngram import NgramModel
 
 if TYPE_CHECKING:
@@ -66,7 +67,7 @@ def tune(
 ) -> Tuning:
     """The weights that give a dev manifest, or several, the lowest WER. The recogniser is left as it is.
 
-    `fixed` names keys that keep their values, such as `word_bonus`.
+    In a script without spaces it is the CER. `fixed` names keys that keep their values, such as `word_bonus`.
     """
     paths = [manifest] if isinstance(manifest, str | os.PathLike) else manifest
     rows = read_dev_set(paths, normalizer or recognizer.recipe.tokens.normalizer)
@@ -92,6 +93,7 @@ def tune_on(
     recipe, references = recognizer.recipe, manifest["transcript"].tolist()
     if not (keys := [key for key in _tunable(recognizer) if key not in fixed]):
         raise InputError(NOTHING_TO_TUNE)
+    rate = judging_rate(references)
     with _decoder(recognizer, manifest, batch_size) as decode:
 
         @cache
@@ -101,9 +103,13 @@ def tune_on(
             logger.info(f"{weights}: WER {scores.wer:.2%}, CER {scores.cer:.2%}")
             return scores
 
-        best = descend(recipe.search, keys, lambda search: (trial(search).wer, trial(search).cer))
+        def cost(search: Search) -> tuple[float, ...]:
+            scores = trial(search)
+            return (scores.cer, scores.wer) if rate == "cer" else (scores.wer, scores.cer)
+
+        best = descend(recipe.search, keys, cost)
     # The CER leads across level stretches, but a letter's gain is no reason to leave the model's own weights.
-    if trial(best).wer >= trial(recipe.search).wer:
+    if cost(best)[0] >= cost(recipe.search)[0]:
         best = recipe.search
     weights = {key: getattr(best, key) for key in keys}
     return Tuning(best, weights, trial(best), trial(recipe.search), trial.cache_info().currsize)

@@ -12,6 +12,7 @@ from deep_speech.scoring.origins import Origin, origins_of
 from deep_speech.scoring.rates import Scores, rescoring_normalizer, score_texts
 from deep_speech.scoring.report import report_paths
 from deep_speech.scoring.transcripts import pairing_id, read_transcripts
+from deep_speech.text.words import without_optional_spaces
 
 logger = logging.getLogger(__name__)
 
@@ -41,10 +42,12 @@ def read_evaluation(folder: Path, manifests: list[Path]) -> Evaluation:
 def as_characters(scores: Scores) -> Scores:
     """Scores whose words are the characters of these, so that their WER is the CER."""
     references, hypotheses = (
-        [" ".join(text.replace(" ", VISIBLE_SPACE)) for text in texts]
+        [" ".join(without_optional_spaces(text).replace(" ", VISIBLE_SPACE)) for text in texts]
         for texts in (scores.references, scores.hypotheses)
     )
-    return score_texts(references, hypotheses, scores.normalizer, scores.ids, scores.origins)
+    return score_texts(
+        references, hypotheses, rescoring_normalizer(scores.normalizer), scores.ids, scores.origins
+    )
 
 
 def _trn_paths(folder: Path) -> tuple[Path, Path]:

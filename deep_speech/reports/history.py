@@ -35,10 +35,16 @@ class History:
     @property
     def best(self) -> Record | None:
         """Of two that are as good, training keeps the later."""
-        if not (figure := self.figure):
+        if not (figure := self.deciding):
             return None
         judged = [record for record in self.of("evaluation", "average") if _is_number(record.get(figure))]
         return min(reversed(judged), key=lambda record: (record[figure], record.get("cer", 0)))
+
+    @property
+    def deciding(self) -> str:
+        """The figure that picked the best model."""
+        is_cer = any(record.get("judged_by") == "cer" for record in self.of("evaluation"))
+        return "cer" if is_cer else self.figure or ""
 
     def loss_chart(self) -> Chart | None:
         points = _points(self.of("train"), "loss_per_token")
@@ -52,7 +58,7 @@ class History:
             {figure: _points(evaluations, figure), "cer": _points(evaluations, "cer")},
             band=[(each["epoch"], *each["wer_interval"]) for each in evaluations if each.get("wer_interval")],
             rule=self.threshold if is_rate else None,
-            mark=(best["epoch"], best[figure]),
+            mark=(best["epoch"], best[self.deciding]),
             in_percent=is_rate,
         )
 

@@ -16,6 +16,7 @@ from deep_speech.reports.clips import make_clips
 from deep_speech.reports.evaluations import Evaluation, as_characters, holds_evaluation, read_evaluation
 from deep_speech.reports.findings import Findings
 from deep_speech.reports.history import read_history
+from deep_speech.text.words import judging_rate
 
 PAGE = "report.html"
 SIGNATURE = b'<meta name="generator" content="deep-speech">'
@@ -73,6 +74,7 @@ def page_path(out: Path) -> Path:
 
 def _describe(evaluation: Evaluation, audio: bool, characters: bool) -> dict[str, Any]:
     notes, scores = evaluation
+    characters = characters or judging_rate(scores.references) == "cer"
     findings = Findings(as_characters(scores) if characters else scores)
     worst = findings.worst()
     clips = make_clips([each.origin for each in worst]) if audio else [None] * len(worst)

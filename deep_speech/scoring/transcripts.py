@@ -9,10 +9,17 @@ from urllib.parse import quote
 
 from deep_speech.core.errors import InputError
 from deep_speech.scoring.origins import Origin, origins_of
-from deep_speech.text.files import read_text
+from deep_speech.text.files import read_text, unquoted
+from deep_speech.text.tables import HEADINGS, MAX_LINES_ABOVE_HEADER, NoHeaderError, is_table
+from deep_speech.text.words import without_sentence_marks
 
 _MANIFEST_SUFFIXES = {".tsv", ".csv", ".json", ".jsonl"}
-_MANIFEST_HEADER = re.compile(r"\bwav_filename\b", re.IGNORECASE)
+_TWO_COLUMNS = re.compile(
+    rf'"?(?:{"|".join(HEADINGS["id"])})"? *([\t,;]) *"?(?:{"|".join(HEADINGS["transcript"])})"?',
+    re.IGNORECASE,
+)
+# Editors of Arabic and Hebrew put these unseen marks round a Latin id.
+_DIRECTION_MARKS = "\u061c\u200e\u200f\u202a\u202b\u202c\u202d\u202e\u2066\u2067\u2068\u2069"
 _UNSAFE_IN_ID = re.compile(r"[\s()]")
 _TRN_COMMENT = ";;"
 
@@ -35,7 +42,8 @@ def pairing_id(written: str) -> str:
 
 
 def format_trn(ids: Iterable[str], texts: Iterable[str]) -> str:
-    return "".join(f"{text} ({trn_id(name)})\n".lstrip() for name, text in zip(ids, texts, strict=True))
+    lines = (f"{text} ({trn_id(name)})\n".lstrip() for name, text in zip(ids, texts, strict=True))
+    return "".join(" " * line.startswith(_TRN_COMMENT) + line for line in lines)
 
 
 def read_transcripts(path: Path) -> dict[str, str]:
@@ -48,27 +56,57 @@ def read_with_origins(path: Path) -> Transcripts:
     texts: dict[str, str] = {}
     first_lines: dict[str, int] = {}
     for line_number, written_id, text in entries:
-        name = pairing_id(written_id)
+        name = pairing_id(written_id.strip(_DIRECTION_MARKS))
         if name in texts:
             raise InputError(
                 f"{path}, line {line_number}: the id {written_id!r} is already on line {first_lines[name]}. "
                 "Give each utterance one line and an id of its own: `words (id)` or `id words`."
             )
-        texts[name], first_lines[name] = text, line_number
+        texts[name], first_lines[name] = without_sentence_marks(text), line_number
     if not texts:
         raise InputError(f"{path} holds no transcripts. Write one a line, as `words (id)` or `id words`.")
     return Transcripts(texts, origins)
 
 
 def _entries(path: Path) -> tuple[Iterable[_Entry], list[Origin]]:
-    if path.suffix.lower() in _MANIFEST_SUFFIXES:
+    suffix, refusal = path.suffix.lower(), None
+    if suffix in _MANIFEST_SUFFIXES:
+        try:
+            return _manifest_entries(path)
+        except NoHeaderError as error:
+            refusal = error
+    written = read_text(path).split("\n")
+    lines = [(number, text) for number, line in enumerate(written, start=1) if (text := _content(line))]
+    if lines and (header := _TWO_COLUMNS.fullmatch(lines[0][1])):
+        return _two_column_entries(path, lines[1:], separator=header[1]), []
+    if refusal:
+        raise InputError(
+            f"{refusal}\nIf it has only ids and words, save it as .txt, or head its columns `id` and `text`."
+        )
+    if suffix != ".trn" and is_table(path, written[: MAX_LINES_ABOVE_HEADER + 1]):  # a spreadsheet's .txt
         return _manifest_entries(path)
-    content = read_text(path)
-    if _MANIFEST_HEADER.search(content, 0, 1000):  # spreadsheets export tables as .txt
-        return _manifest_entries(path)
-    numbered = enumerate(map(str.strip, content.split("\n")), start=1)
-    lines = [(number, line) for number, line in numbered if line and not line.startswith(_TRN_COMMENT)]
     return (_trn_entries(path, lines) if _is_trn(path, lines) else _kaldi_entries(lines)), []
+
+
+def _content(line: str) -> str:
+    """Nothing for a comment. Indented and with an id, the comment mark is text."""
+    text = unquoted(line.strip().strip(_DIRECTION_MARKS).strip()).strip()
+    is_comment = text.startswith(_TRN_COMMENT) and not (line.startswith(" ") and text.endswith(")"))
+    return "" if is_comment else text
+
+
+def _two_column_entries(path: Path, lines: list[tuple[int, str]], separator: str) -> Iterator[_Entry]:
+    for number, line in lines:
+        written_id, found, text = (unquoted(part.strip(" ")) for part in line.partition(separator))
+        if not (written_id or text):
+            continue
+        # White space at a line's end is gone by now, and with it the tab before an empty transcript.
+        if not written_id or not (found or (separator == "\t" and " " not in line)):
+            raise InputError(
+                f"{path}, line {number}: {line[:60]!r} is not an id, {separator!r} and a transcript. "
+                "Keep each utterance on one line."
+            )
+        yield number, written_id, text
 
 
 def _is_trn(path: Path, lines: list[tuple[int, str]]) -> bool:
@@ -99,12 +137,6 @@ def _kaldi_entries(lines: list[tuple[int, str]]) -> Iterator[_Entry]:
 def _manifest_entries(path: Path) -> tuple[Iterable[_Entry], list[Origin]]:
     # Importing pandas takes longer than scoring a test set, so only manifests pay for it.
     from deep_speech.corpora.manifest import read_manifests
-    from deep_speech.text.tables import NoHeaderError
 
-    try:
-        manifest = read_manifests([path])
-    except NoHeaderError as error:
-        raise InputError(
-            f"{error}\nIf it is not a manifest but lines of `id words`, save it as .txt, with no header."
-        ) from error
+    manifest = read_manifests([path])
     return zip(manifest["row"], manifest["id"], manifest["transcript"], strict=True), origins_of(manifest)

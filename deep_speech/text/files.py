@@ -1,6 +1,7 @@
 """Reading the text files that people bring."""
 
 import codecs
+import re
 from collections.abc import Generator
 from contextlib import suppress
 from pathlib import Path
@@ -10,8 +11,13 @@ import charset_normalizer
 from deep_speech.core.errors import InputError
 
 MAX_TEXT_BYTES = 4 << 30
-MAX_LINE_CHARACTERS = 1 << 20
+MAX_LINE_CHARACTERS = 1 << 24
 ENCODINGS = ["utf_8", "utf_16", "cp1252"]
+
+# Nearly any bytes decode as cp1252. Cyrillic, Greek or Chinese then gives runs that no Western word has,
+# and UTF-8 with one damaged byte gives "Ã¼" for "ü".
+_MOJIBAKE = re.compile("[\xa1-\xff]{6}|Ã[\xa1-\xaa\xac-\xba\xbc]|â€")
+_QUOTED_CELL = re.compile(r'"((?:[^"]|"")*+)"')
 
 
 def read_text(path: Path) -> str:
@@ -29,6 +35,8 @@ def read_text(path: Path) -> str:
     ).best()
     if match is None or "\0" in str(match):
         raise _not_text(path)
+    if match.encoding == "cp1252":
+        _refuse_mojibake(path, str(match))
     return str(match).replace("\ufeff", "").replace("\r\n", "\n").replace("\r", "\n")
 
 
@@ -37,26 +45,44 @@ def stream_lines(path: Path) -> Generator[str, None, None]:
     if path.is_fifo():
         raise InputError(f"{path} is a pipe, and the text is read twice. Save it to a file.")
     try:
-        with path.open(encoding=_encoding(path)) as file:
+        with path.open(encoding=find_encoding(path)) as file:
             for row, line in enumerate(iter(lambda: file.readline(MAX_LINE_CHARACTERS), ""), start=1):
                 if len(line) == MAX_LINE_CHARACTERS:
                     raise InputError(
                         f"{path}, row {row} reaches the limit of {MAX_LINE_CHARACTERS:,} characters. "
-                        "Put one sentence on each line."
+                        "Put one sentence or row on each line."
                     )
                 yield line.removesuffix("\n").replace("\ufeff", "")
     except OSError as error:
         raise _unreadable(path, error) from error
 
 
-def _encoding(path: Path) -> str:
+def unquoted(cell: str) -> str:
+    """Without the quotes that a spreadsheet puts round a cell which holds a comma or a quote."""
+    quoted = _QUOTED_CELL.fullmatch(cell)
+    return quoted[1].replace('""', '"') if quoted else cell
+
+
+def find_encoding(path: Path) -> str:
     """The first that decodes the whole file. charset-normalizer would need all of it in memory."""
     for encoding in ENCODINGS:
         with path.open("rb") as file, suppress(UnicodeError):
-            blocks = codecs.iterdecode(iter(lambda: file.read(1 << 20), b""), encoding)
-            if not any("\0" in block for block in blocks):
+            for block in codecs.iterdecode(iter(lambda: file.read(1 << 20), b""), encoding):
+                if "\0" in block:
+                    break
+                if encoding == "cp1252":
+                    _refuse_mojibake(path, block)
+            else:
                 return encoding
     raise _not_text(path)
+
+
+def _refuse_mojibake(path: Path, text: str) -> None:
+    if found := _MOJIBAKE.search(text):
+        raise InputError(
+            f"{path} is not sound UTF-8, and as cp1252 it would hold {found[0]!r}. It is damaged, or in "
+            'another code page. Save it as UTF-8, which Excel calls "CSV UTF-8".'
+        )
 
 
 def _unreadable(path: Path, error: OSError) -> InputError:

@@ -42,6 +42,15 @@ class _BasicCharacters(dict[int, str]):
 
 _BASIC_CHARACTERS = _BasicCharacters()
 _APOSTROPHE_RUN = re.compile("''+")
+# Ligatures, Arabic's shaped letters, and full-width and half-width forms.
+_PRESENTATION_FORMS = re.compile("[\ufb00-\ufdff\ufe70-\ufefc\uff01-\uffee]+")
+_OPTIONAL_MARKS = re.compile(
+    "[\u064b-\u0652\u0670\u0640]"  # Arabic vowel marks, and the tatweel
+    "|[\u0591-\u05bd\u05bf\u05c1\u05c2\u05c4\u05c5\u05c7]"  # Hebrew points and accents
+    '|(?<=[\u05d0-\u05ea])[\u05f4"](?=[\u05d0-\u05ea])'  # the mark inside a Hebrew acronym
+    "|[\u055b\u055c\u055e]"  # Armenian punctuation, which stands inside a word
+    "|(?<=[lL])·(?=[lL])"  # Catalan
+)
 
 
 def _none(text: str) -> str:
@@ -53,6 +62,17 @@ def _basic(text: str) -> str:
     text = unicodedata.normalize("NFC", text).replace("İ", "i").lower().translate(_BASIC_CHARACTERS)
     words = map(str.strip, _APOSTROPHE_RUN.sub(" ", text).split(), repeat("'" + JOINERS))
     return unicodedata.normalize("NFC", " ".join(filter(None, words)))
+
+
+def _turkish(text: str) -> str:
+    """Python's own lower() leaves İ as i and a combining dot, and some corpora have been through it."""
+    return _basic(unicodedata.normalize("NFC", text).replace("I", "ı").replace("i\u0307", "i"))
+
+
+def _multilingual(text: str) -> str:
+    text = _PRESENTATION_FORMS.sub(lambda forms: unicodedata.normalize("NFKC", forms[0]), text)
+    text = _OPTIONAL_MARKS.sub("", unicodedata.normalize("NFC", text))
+    return _basic(text.replace("\u05f3", "'"))  # Hebrew's geresh, which most people type as an apostrophe
 
 
 @functools.cache
@@ -74,6 +94,8 @@ def _gigaspeech(text: str) -> str:
 NORMALIZERS: Mapping[str, Callable[[str], str]] = {
     "none": _none,
     "basic": _basic,
+    "turkish": _turkish,
+    "multilingual": _multilingual,
     "whisper": _whisper,
     "gigaspeech": _gigaspeech,
 }

@@ -8,6 +8,7 @@ from pathlib import Path
 from deep_speech.text.files import stream_lines
 from deep_speech.text.normalizers import get_normalizer
 from deep_speech.text.tables import MAX_LINES_ABOVE_HEADER, is_table, read_table
+from deep_speech.text.words import without_sentence_marks
 
 
 def sentences(paths: Iterable[Path | str], normalizer: str) -> Iterator[str]:
@@ -24,6 +25,6 @@ def lines_of(path: Path) -> Iterable[str]:
     lines = stream_lines(path)
     head = list(islice(lines, MAX_LINES_ABOVE_HEADER + 1))
     if not is_table(path, head):
-        return chain(head, lines)
+        return map(without_sentence_marks, chain(head, lines))
     with closing(lines):
         return read_table(path).columns["transcript"]

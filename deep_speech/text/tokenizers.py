@@ -39,8 +39,10 @@ def train_tokenizer(texts: Iterable[str], tokens: Tokens) -> Tokenizer:
         alphabet = Vocabulary.from_texts(texts) if tokens.alphabet == "data" else Vocabulary.english()
         if not alphabet.symbols:
             raise InputError(NO_WORDS)
+        _warn_of_dotless_i(alphabet, tokens)
         return alphabet.laid_out(tokens.layout)
     subwords = _train_subwords(_sample(texts), tokens)
+    _warn_of_dotless_i(subwords, tokens)
     if subwords.size < tokens.size:
         logger.warning(
             f"The text is too small for {tokens.size:,} tokens, so the tokenizer has {subwords.size:,}."
@@ -93,6 +95,14 @@ def spellings(tokenizer: Tokenizer) -> list[bytes]:
 def split_tokens(tokenizer: Tokenizer, text: str) -> list[str]:
     """The tokens of any text, even of one that the tokenizer cannot encode."""
     return tokenizer.split(text) if isinstance(tokenizer, Subwords | HubTokenizer) else list(text)
+
+
+def _warn_of_dotless_i(tokenizer: Tokenizer, tokens: Tokens) -> None:
+    if "ı" in tokenizer.symbols and tokens.normalizer == "basic":
+        logger.warning(
+            "The text has the dotless ı, but `basic` lowers a capital I to i. "
+            "For Turkish or Azerbaijani, add --set=tokens.normalizer=turkish."
+        )
 
 
 def _sample(texts: Iterable[str]) -> list[str]:

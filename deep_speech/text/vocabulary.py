@@ -10,10 +10,10 @@ from typing import Self
 
 from deep_speech.core.errors import InputError
 from deep_speech.core.recipe.tokens import Layout
-from deep_speech.text.files import read_text
+from deep_speech.text.files import read_text, unquoted
 from deep_speech.text.layouts import special_ids, with_specials
 
-BLANK_STAND_IN = "-"
+BLANK_STAND_IN, SPACE_NAME = "-", "<space>"
 
 
 @dataclass(frozen=True)
@@ -43,13 +43,18 @@ class Vocabulary:
     def from_file(cls, path: Path) -> Self:
         """One character a line. `#` starts a comment, and a line holding a space is the space."""
         rows: dict[str, int] = {}
-        lines = read_text(path).split("\n")
+        parts = ""
+        lines = [unquoted(line) for line in read_text(path).split("\n")]
         space_line = " " if " " in lines else next(filter(str.isspace, lines), None)
         for row, line in enumerate(lines, start=1):
             is_space = line == space_line and " " not in rows  # any other blank line is only blank
             if not (line.strip() or is_space) or line.lstrip().startswith("#"):
                 continue
-            symbol = unicodedata.normalize("NFC", line.strip()) or " "
+            written = "" if line.strip().lower() == SPACE_NAME else line.strip()
+            symbol = unicodedata.normalize("NFC", written) or " "
+            if len(symbol) > 1 and len(written) == 1:  # NFC takes a few letters apart, such as Hindi's qa
+                parts += symbol
+                continue
             if len(symbol) > 1:
                 raise InputError(
                     f"{path}, row {row}: {symbol[:40]!r} is {len(symbol)} characters. "
@@ -61,6 +66,7 @@ class Vocabulary:
         symbols = tuple(rows)
         if symbols[-1:] == (BLANK_STAND_IN,):
             symbols = symbols[:-1]
+        symbols = tuple(dict.fromkeys((*symbols, *parts)))
         if not symbols:
             raise InputError(f"{path} lists no symbols. Put one character on each line.")
         return cls(symbols)

@@ -15,6 +15,7 @@ _WORD = regex.compile(
 _UNSPACED_CHARACTER = regex.compile(_UNSPACED)
 _OPTIONAL_SPACE = regex.compile(rf"(?<={_UNSPACED}) | (?={_UNSPACED})")
 _JOINS_WITHOUT_SPACE = regex.compile(rf"[{_HAN}、。！，？「」]{{2}}")
+_MARKED_SENTENCE = regex.compile(r"\s*+<s>(.*)</s>\s*+", regex.IGNORECASE)
 _SENTENCE_END = regex.compile(r"[\p{Sentence_Terminal}…][\p{Pe}\p{Pf}\"']*$")
 _ABBREVIATION = regex.compile(r"\W*(?:Mrs?|Ms|Dr|St|Prof|[A-HJ-Z]|(?:\p{L}\.)+\p{L})\.")
 _CLAUSE_END = regex.compile(r"[\p{Terminal_Punctuation}\p{Pd}][\p{Pe}\p{Pf}\"']*$")
@@ -54,6 +55,12 @@ def judging_rate(references: Iterable[str]) -> str:
         others, count = (text, 0) if text.isascii() else _UNSPACED_CHARACTER.subn(" ", text)
         unspaced, spaced = unspaced + count, spaced + len(others.split())
     return "cer" if unspaced > spaced else "wer"
+
+
+def without_sentence_marks(line: str) -> str:
+    """Sphinx and SRILM write `<s> words </s>`."""
+    marked = _MARKED_SENTENCE.fullmatch(line) if "<" in line else None
+    return marked[1].strip() if marked else line
 
 
 def needs_space(before: str, after: str) -> bool:

@@ -1,5 +1,6 @@
 """The ARPA format of back-off n-gram models. Its numbers are logarithms to base 10."""
 
+import codecs
 import gzip
 import re
 import zlib
@@ -20,8 +21,9 @@ SUFFIXES = (".arpa", ".arpa.gz")
 
 _GZIP_MAGIC = b"\x1f\x8b"
 _DATA, _UNIGRAMS = "\\data\\", "\\1-grams:"
-_COUNT = re.compile(r"ngram\s+\d+\s*=\s*(\d+)")
+_COUNT = re.compile(r"ngram\s+\d+\s*=\s*(\d{1,18})")
 _MAX_LINES_ABOVE_DATA, _MAX_LINE = 1000, 1 << 16
+_LEAST_ROW_BYTES, _MOST_GROWTH = 4, 100
 
 
 class Head(NamedTuple):
@@ -43,6 +45,14 @@ def read_head(path: Path) -> Head:
             raise InputError(
                 f"{path} counts n-grams of {len(counts)} orders under {_DATA}. "
                 f"Use a model of order {MIN_ORDER} to {MAX_ORDER}."
+            )
+        # KenLM sets aside memory for all that is promised.
+        if sum(counts) * _LEAST_ROW_BYTES > path.stat().st_size * (
+            _MOST_GROWTH if is_compressed(path) else 1
+        ):
+            raise InputError(
+                f"{path} promises {sum(counts):,} n-grams, which it is too small to hold. "
+                "If it is cut short, fetch it again."
             )
         for row, line in rows:
             if line.startswith("\\"):
@@ -108,17 +118,19 @@ def _rows(path: Path) -> Iterator[Iterator[tuple[int, str]]]:
     """The numbered lines with any text below the data mark."""
     try:
         opener = gzip.open if is_compressed(path) else open
-        with opener(path, "rt", encoding="utf-8", errors="surrogateescape") as file:
+        with opener(path, "rb") as raw:  # PowerShell's `>` writes UTF-16
+            encoding = "utf-16" if raw.read(2) == codecs.BOM_UTF16_LE else "utf-8"
+        with opener(path, "rt", encoding=encoding, errors="surrogateescape") as file:
             rows = _numbered(file)
             for _, line in islice(rows, _MAX_LINES_ABOVE_DATA):
                 if line.removeprefix("\ufeff") == _DATA:
                     yield rows
                     return
-    except (OSError, EOFError, zlib.error) as error:
+    except (OSError, EOFError, UnicodeError, zlib.error) as error:
         reason = getattr(error, "strerror", None) or error
         raise InputError(f"{path} cannot be read: {reason}. Check the path, or fetch it again.") from error
     raise InputError(
-        f"{path} is not an n-gram model in the ARPA format, in UTF-8: it has no {_DATA} line. KenLM's binary "
+        f"{path} is not an n-gram model in the ARPA format: it has no {_DATA} line. KenLM's binary "
         "files are not read. To make a model from text, run: deep-speech train_lm --text=FILE --out=lm.arpa"
     )
 

@@ -15,7 +15,9 @@ from deep_speech.words.folding import fold, speller
 logger = logging.getLogger(__name__)
 
 MAX_HOTWORDS, MAX_LETTERS = 10_000, 100
-_SEPARATORS = re.compile(r"[,;\t\n，、]")
+_SEPARATORS = re.compile(r"[,;\t\n،؛，；、]")
+_COMMENT = re.compile(r" *#+(?: .*)?")
+_WEIGHT = re.compile(r"[:\t,;] *-?\d+(?:[.,]\d+)? *$")
 _FILE_NAME = re.compile(r"[~.]*/.*|[^,]*\.(txt|csv|tsv|lst|list)", re.IGNORECASE)
 
 
@@ -71,12 +73,22 @@ def read_hotwords(given: str | os.PathLike | Iterable[str]) -> tuple[str, ...]:
         text = os.fspath(given)
         # A mistyped file name must not pass for a word.
         if isinstance(given, os.PathLike) or os.path.isfile(text) or _FILE_NAME.fullmatch(text):
-            text = read_text(Path(text).expanduser())
+            text = _read_list(Path(text).expanduser())
         given = _SEPARATORS.split(text)
     hotwords = tuple(dict.fromkeys(filter(None, map(fold, given))))
     if not hotwords:
         raise InputError("--hotwords holds no words. Join some with commas, or name a file with one a line.")
     return hotwords
+
+
+def _read_list(path: Path) -> str:
+    lines = [line for line in read_text(path).split("\n") if line.strip() and not _COMMENT.fullmatch(line)]
+    if lines and all(map(_WEIGHT.search, lines)):
+        raise InputError(
+            f"{path} gives each hotword a number, as in {lines[0][:40]!r}. Remove the numbers, and set one "
+            "weight for all with --set=search.hotword_weight=NUMBER."
+        )
+    return "\n".join(lines)
 
 
 def check_hotwords(hotwords: tuple[str, ...], spellings: Iterable[bytes]) -> None:

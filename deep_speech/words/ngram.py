@@ -22,6 +22,7 @@ import numpy as np
 from deep_speech.core.backend import native_logs_hidden
 from deep_speech.core.errors import InputError
 from deep_speech.core.files import replacing
+from deep_speech.text.words import has_unspaced
 from deep_speech.words import arpa
 from deep_speech.words.arpa import END, MARKS, START, UNKNOWN
 from deep_speech.words.folding import fold, speller
@@ -49,13 +50,13 @@ class NgramModel:
         self.path, self._head = path, arpa.read_head(path)
         unigrams = self._head.unigrams
         usable = (
-            word
-            for word, value in unigrams.items()
-            if value > arpa.NEVER and word.lower() not in MARKS and _is_text(word)
+            word for word, value in unigrams.items() if value > arpa.NEVER and word.lower() not in MARKS
         )
         # Of the words that fold alike, the commonest stands for all.
         written = {
-            folded: word for word in sorted(usable, key=unigrams.__getitem__) if (folded := fold(word))
+            folded: word
+            for word in sorted(usable, key=unigrams.__getitem__)
+            if (folded := fold(_as_text(word)))
         }
         if not written:
             raise InputError(f"{path} has no words. Make it again from some text.")
@@ -70,6 +71,11 @@ class NgramModel:
 
     def __contains__(self, word: str) -> bool:
         return word in self._numbers
+
+    @cached_property
+    def longest_unspaced_word(self) -> int:
+        """In characters: 1 in a model of Chinese characters, more in one of Chinese words, 0 in English."""
+        return max(map(len, filter(has_unspaced, self._words)), default=0)
 
     def check_spelling(self, spellings: Iterable[bytes]) -> None:
         """Refuses a model of another script than the recogniser whose classes have these spellings."""
@@ -113,9 +119,11 @@ class NgramModel:
         if (count := sum(self._head.counts)) > MANY_NGRAMS:
             logger.info(f"Loading the {count:,} n-grams of {self.path}")
 
+        words = [word.encode(errors="surrogateescape") for word in (*MARKS, *self._written)]
+
         def read(source: Path) -> Any:
             with native_logs_hidden():  # KenLM draws a bar, and advises a tool that is not here
-                return KenLM(os.fsencode(source), Dictionary([*MARKS, *self._written]))
+                return KenLM(os.fsencode(source), Dictionary(words))
 
         # A stray space may stand on any of a hundred million lines, and KenLM finds it soonest.
         with suppress(*_KENLM_ERRORS):
@@ -170,6 +178,8 @@ def named_ngram(location: Path | str) -> Path | None:
     return path if path.is_file() or path.name.lower().endswith(arpa.SUFFIXES) else stored_ngram(path)
 
 
-def _is_text(word: str) -> bool:
-    """Bytes that are not UTF-8 were read as surrogates, which no recogniser spells."""
-    return word.isascii() or not any("\ud800" <= letter <= "\udfff" for letter in word)
+def _as_text(word: str) -> str:
+    """Bytes that are not UTF-8 were read as surrogates. Older models of Western languages have them."""
+    if word.isascii() or not any("\ud800" <= letter <= "\udfff" for letter in word):
+        return word
+    return word.encode(errors="surrogateescape").decode("cp1252", errors="replace")

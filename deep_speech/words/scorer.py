@@ -2,6 +2,7 @@
 
 It reads the spelt text, so it serves any tokens. A word is scored when a space or the end closes it.
 Until then it has an advance on that score, so that half a word competes fairly with a whole one.
+In a script without spaces each character is a word, unless the LM has longer ones.
 """
 
 from collections.abc import Sequence
@@ -11,6 +12,7 @@ from typing import cast
 from deep_speech.core.recipe import Search
 from deep_speech.core.tokenizer import Classes, Tokenizer
 from deep_speech.text.tokenizers import spellings
+from deep_speech.text.words import has_unspaced, spaced_out
 from deep_speech.words.folding import fold
 from deep_speech.words.hotwords import Hotwords, Phrase
 from deep_speech.words.ngram import CACHE_SIZE, Context, NgramModel
@@ -27,7 +29,10 @@ class WordScorer:
         self, search: Search, spelt: Sequence[bytes], lm: NgramModel | None, hotwords_once: bool
     ) -> None:
         self.spellings, self._search, self._lm = spelt, search, lm
-        self._hotwords = Hotwords(search.hotwords, hotwords_once) if search.hotwords else None
+        longest = lm.longest_unspaced_word if lm else 0
+        self._by_character = longest == 1 or (not longest and any(map(has_unspaced, search.hotwords)))
+        hotwords = map(spaced_out, search.hotwords) if self._by_character else search.hotwords
+        self._hotwords = Hotwords(hotwords, hotwords_once) if search.hotwords else None
         self._close = lru_cache(CACHE_SIZE)(self._closed)
         self._advance = lru_cache(CACHE_SIZE)(self._advance_on)
         if lm:
@@ -37,6 +42,8 @@ class WordScorer:
         """The state after more text, and what it adds to the score."""
         context, phrase, word, advance = before
         word, gain = word + text, -advance
+        if self._by_character:
+            text = word = _spaced_out(word)
         if _SPACE in text:
             *closed, word = word.split(b" ")
             for spelt in closed:
@@ -84,6 +91,11 @@ def word_scorer(search: Search, classes: Classes, lm: object, has_decoder: bool 
         return None
     # The audio does not hold a decoder's length in check, so it would repeat a hotword for the reward.
     return WordScorer(search, spellings(cast(Tokenizer, classes)), ngram, hotwords_once=has_decoder)
+
+
+@lru_cache(CACHE_SIZE)
+def _spaced_out(spelt: bytes) -> bytes:
+    return spaced_out(spelt.decode(errors="surrogateescape")).encode(errors="surrogateescape")
 
 
 def _folded(spelt: bytes) -> str:

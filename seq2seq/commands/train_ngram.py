@@ -10,6 +10,7 @@ from pathlib import Path
 from deep_speech.core.errors import InputError
 from deep_speech.core.progress import progress_bar
 from deep_speech.text.sentences import sentences
+from deep_speech.text.words import spaced_out
 from deep_speech.words.kneser_ney import estimate
 from deep_speech.words.ngram import NgramModel
 
@@ -29,7 +30,7 @@ def train_ngram(text: Sequence[str], eval_text: Sequence[str], out: Path, order:
             f"--text has {size >> 20:,} MiB, and n-grams are counted in memory, for up to "
             f"{MAX_TEXT_BYTES >> 20} MiB. Use a part of it, or give --lm a model from KenLM's lmplz."
         )
-    train, dev = sentences(text, NORMALIZER), list(sentences(eval_text, NORMALIZER))
+    train, dev = _sentences(text), list(_sentences(eval_text))
     if eval_text and not dev:
         raise InputError("--eval_text has no words. Name text with a sentence on each line, or manifests.")
     out.parent.mkdir(parents=True, exist_ok=True)
@@ -39,6 +40,11 @@ def train_ngram(text: Sequence[str], eval_text: Sequence[str], out: Path, order:
     figures = _judged(NgramModel(out), dev) if dev else {}
     logger.info(f"Use it with --lm={out}. `deep-speech tune` finds its best weight.")
     print(json.dumps(summary | figures | {"seconds": round(time.monotonic() - started, 3), "lm": str(out)}))
+
+
+def _sentences(paths: Sequence[str]) -> Iterable[str]:
+    """In a script without spaces, the n-grams are of characters."""
+    return map(spaced_out, sentences(paths, NORMALIZER))
 
 
 def _with_progress(lines: Iterable[str]) -> Iterable[str]:

@@ -13,7 +13,7 @@ Layout = Literal["shared", "separate", "espnet"]
 class Tokens:
     alphabet: Literal["english", "data"] = "english"  # of `characters`; subwords take the data's
     vocabulary_file: str | None = None  # takes the place of `alphabet` and `kind`
-    normalizer: Literal["none", "basic", "whisper", "gigaspeech"] = "basic"
+    normalizer: Literal["none", "basic", "turkish", "multilingual", "whisper", "gigaspeech"] = "basic"
     labels: Literal["normalized", "verbatim"] = "normalized"  # scores always take the normaliser
     kind: Literal["characters", "unigram", "bpe"] = "characters"
     size: Annotated[int, Range(4, 1_000_000)] = 5000  # the classes of a subword model, special ones included
