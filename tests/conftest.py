@@ -1,3 +1,4 @@
+import gc
 import json
 import logging
 import os
@@ -11,6 +12,9 @@ from deep_speech.commands import cli
 from deep_speech.core.backend import start_tensorflow
 from tests.support import last_json, run_process
 
+# These start first, so that no core is left with a long file at the end.
+LONGEST_FILES = ("test_training_faults", "test_recipes", "test_loop", "test_formats", "test_resume")
+
 
 @pytest.fixture(scope="session")
 def real_data():
@@ -21,14 +25,30 @@ def real_data():
     return Path(folder).resolve()
 
 
-def pytest_configure():
+def pytest_configure(config):
     """Two logical CPUs, so that whatever trains inside this process does so on two replicas."""
+    config.option.loadscopereorder = False  # xdist would order the files by their number of tests
+    gc.set_threshold(200_000)  # as `cli.main` does, since tracing makes millions of objects
     start_tensorflow()
     import tensorflow as tf
 
     (cpu,) = tf.config.list_physical_devices("CPU")
     tf.config.set_visible_devices([], "GPU")
     tf.config.set_logical_device_configuration(cpu, [tf.config.LogicalDeviceConfiguration()] * 2)
+
+
+@pytest.hookimpl(trylast=True)
+def pytest_collection_modifyitems(items):
+    places = {name: place for place, name in enumerate(LONGEST_FILES)}
+    items.sort(key=lambda item: places.get(item.path.stem, len(places)))
+
+
+@pytest.fixture(scope="session", autouse=True)
+def own_audio_checks(tmp_path_factory):
+    """Keeps the audio check's memory out of the home folder, in child processes too."""
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("DEEP_SPEECH_CHECKS", str(tmp_path_factory.mktemp("checks")))
+        yield
 
 
 @pytest.fixture(scope="session")
