@@ -1,6 +1,7 @@
 """The names in model and run folders, and their versioned JSON files."""
 
 import json
+from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -43,6 +44,7 @@ def model_name(location: Path | str) -> str:
 
 def find_model_folder(location: Path | str) -> Path:
     path = Path(location).expanduser()
+    refuse_newer(path)
     for folder in (path, path / BEST):
         if (folder / WEIGHTS).is_file():
             return folder
@@ -70,6 +72,21 @@ def stored_recipe(location: Path | str) -> Recipe:
         raise InputError(f"{path}: {error}") from None
 
 
+def check_version(path: Path, version: int, newest: int = FORMAT_VERSION) -> None:
+    if version > newest:
+        raise InputError(
+            f"{path} has format version {version}, and this release reads up to {newest}. "
+            "Upgrade deep-speech."
+        )
+
+
+def refuse_newer(folder: Path) -> None:
+    """Before anything is looked for in a folder, since a newer format may name or use its files otherwise."""
+    for path in (folder / RUN_FILE, folder / RECIPE, folder / BEST / RECIPE):
+        with suppress(OSError, ValueError, KeyError, TypeError):  # damage is for the file's reader to report
+            check_version(path, json.loads(path.read_bytes())["format_version"])
+
+
 def write_versioned(path: Path, **content: Any) -> None:
     write_text(
         path, json.dumps({"format_version": FORMAT_VERSION, **content}, indent=2, ensure_ascii=False) + "\n"
@@ -80,11 +97,7 @@ def read_versioned(path: Path, *keys: str, **defaults: Any) -> dict[str, Any]:
     """The values of `keys`, and of `defaults`, which are the keys that older versions lack."""
     try:
         content = json.loads(path.read_bytes())
-        if content["format_version"] > FORMAT_VERSION:
-            raise InputError(
-                f"{path} has format version {content['format_version']}, and this release reads up to "
-                f"{FORMAT_VERSION}. Upgrade deep-speech."
-            )
+        check_version(path, content["format_version"])
         return {key: (defaults | content)[key] for key in (*keys, *defaults)}
     except (OSError, ValueError, KeyError, TypeError) as error:
         raise InputError(f"{path} is missing or damaged ({error}). Restore it from a copy.") from error

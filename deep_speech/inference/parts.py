@@ -18,6 +18,7 @@ from deep_speech.core.folder import (
     WEIGHTS,
     find_model_folder,
     is_pretrained,
+    refuse_newer,
     stored_recipe,
 )
 from deep_speech.core.hub import local_folder
@@ -46,6 +47,7 @@ def read_recognizer(location: Path | str) -> StoredModel:
 def read_tokenizer(location: Path | str, tokens: Tokens) -> Tokenizer:
     """Our folders know their layout. Another toolkit's takes that of `tokens`, unless its files state one."""
     folder = local_folder(location, TOKENIZER_FILES)
+    refuse_newer(folder)
     for place in (folder, folder / BEST, folder / TOKENIZER):
         if (place / VOCABULARY).is_file():
             return load_tokenizer(place)
@@ -57,9 +59,10 @@ def read_tokenizer(location: Path | str, tokens: Tokens) -> Tokenizer:
     return _importer(folder, f"{location} holds no tokenizer. {mend}").import_tokenizer(folder, tokens)
 
 
-def read_lm(location: Path | str, tokenizer: Tokenizer) -> StoredModel:
-    """A neural language model over the classes of `tokenizer`."""
+def read_lm(location: Path | str, tokenizer: Tokenizer | None = None) -> StoredModel:
+    """A neural language model, over the classes of `tokenizer` if one is given."""
     folder = local_folder(location, LM_FILES)
+    refuse_newer(folder)
     if any((folder / name).exists() for name in (WEIGHTS, RUN_FILE, Path(BEST, WEIGHTS))):
         if not is_lm_recipe(stored_recipe(folder)):
             own = find_model_folder(folder) / LM
@@ -68,8 +71,8 @@ def read_lm(location: Path | str, tokenizer: Tokenizer) -> StoredModel:
         lm = StoredModel.read(folder)
     else:
         mend = "Name a folder that `train_lm` wrote, or one with an lm.ckpt."
-        lm = _importer(folder, f"{location} holds no language model. {mend}").import_lm(folder, tokenizer)
-    if not fit_same_weights(lm.tokenizer, tokenizer):
+        lm = _importer(folder, f"{location} holds no language model. {mend}").import_lm(folder)
+    if tokenizer and not fit_same_weights(lm.tokenizer, tokenizer):
         raise InputError(
             f"The language model in {location} has another tokenizer than the recogniser: "
             f"{_difference(lm.tokenizer, tokenizer)}. Train one for this recogniser, with: "

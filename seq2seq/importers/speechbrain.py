@@ -55,7 +55,7 @@ def import_tokenizer(folder: Path, tokens: Tokens) -> Tokenizer:
     return read_subwords(pieces, layout or (_usual_layout(read_torch(lm)) if lm else tokens.layout))
 
 
-def import_lm(folder: Path, tokenizer: Tokenizer) -> StoredModel:
+def import_lm(folder: Path) -> StoredModel:
     """With the LM's own pieces and special classes, which the caller compares with the recogniser's."""
     path, pieces = _needed(folder, LM), _needed(folder, TOKENIZER)
     tensors, described = read_torch(path), Description(_near(folder, HYPERPARAMS))

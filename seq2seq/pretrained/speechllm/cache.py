@@ -19,6 +19,7 @@ import numpy as np
 
 from deep_speech.core.errors import InputError
 from deep_speech.core.files import replacing
+from deep_speech.core.folder import check_version
 from deep_speech.core.model import Span
 from deep_speech.core.recipe import Base
 
@@ -48,8 +49,7 @@ def stored_source(folder: Path) -> Source:
     if not (folder / INDEX).is_file():
         raise InputError(f"{folder} holds no {INDEX}. Make it with `{COMMAND}{folder}`.")
     with _reading(folder / INDEX) as index:
-        if index.attrs["format_version"] > FORMAT_VERSION:
-            raise InputError(f"{folder / INDEX} comes from a later release. Upgrade deep-speech.")
+        check_version(folder / INDEX, index.attrs["format_version"], FORMAT_VERSION)
         record = json.loads(index.attrs["source"])
         return Source(Base(**record["encoder"]), record["layers"], record["size"])
 
