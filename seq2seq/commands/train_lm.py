@@ -106,7 +106,7 @@ def _run_ngram(values: flags.FlagValues, started: float) -> int:
 
 def _base_recipe(values: flags.FlagValues) -> Recipe:
     if values.recipe is None and values.init_from:
-        from deep_speech.core.folder import stored_recipe
+        from deep_speech.inference.parts import read_lm
 
-        return stored_recipe(values.init_from)
+        return read_lm(values.init_from).recipe
     return named_recipe(values.recipe or DEFAULT_RECIPE, "lm_recipe")

@@ -230,6 +230,18 @@ def test_tokenizer_and_lm_flags_take_a_speechbrain_folder(peers, source, command
     assert (lm.digest, lm.recipe.model) == (wanted.lm.digest, wanted.lm.recipe.model)
 
 
+def test_train_lm_goes_on_from_a_speechbrain_folder_without_a_recipe(source, command):
+    source("crdnn_1000")
+    Path("text.txt").write_text("A fox.\nThe dog\n")
+    flags = ["--init_from=source", "--text=text.txt", "--out=lm", "--train_epochs=1", "--learning_rate=1e-9"]
+    status, _, errors = command("train_lm", *flags)
+    assert status == 0, errors
+    before, after = read_lm("source"), read_lm("lm")
+    assert (after.recipe.model, after.tokenizer) == (before.recipe.model, before.tokenizer)
+    for name, values in before.weights.items():
+        np.testing.assert_allclose(after.weights[name], values, atol=1e-6)
+
+
 @pytest.mark.parametrize("described", [True, False])
 @pytest.mark.parametrize("recipe", ["seq2seq_fast", "conformer_small", "gigaspeech_conformer"])
 def test_a_speechbrain_lm_brings_its_own_special_classes_to_any_recipe(source, tmp_path, recipe, described):
