@@ -21,8 +21,19 @@ def names(kind: Kind) -> list[str]:
 def lookup(kind: Kind, name: str) -> Any:
     found = entry_points(group=f"deep_speech.{kind}")
     if name not in found.names:
-        raise InputError(f"There is no {kind} named {name!r}. {suggestion(name, found.names)}")
+        raise InputError(f"There is no {kind} named {name!r}. {missing_hint(kind, name)}")
+    if len(places := sorted({entry.value for entry in found.select(name=name)})) > 1:
+        raise InputError(
+            f"The {kind} name {name!r} is registered for {' and '.join(places)}. "
+            "Rename it in one package's pyproject.toml, or uninstall that package."
+        )
     return found[name].load()
+
+
+def missing_hint(kind: Kind, name: str) -> str:
+    """For a name that is not registered: it may be misspelt, or come from a package that is not here."""
+    hint = suggestion(name, names(kind))
+    return hint if kind == "verb" else f"{hint} If another package adds it, install that package."
 
 
 def suggestion(wrong: str, choices: Iterable[str]) -> str:
