@@ -83,7 +83,7 @@ def check_version(path: Path, version: int, newest: int = FORMAT_VERSION) -> Non
 def refuse_newer(folder: Path) -> None:
     """Before anything is looked for in a folder, since a newer format may name or use its files otherwise."""
     for path in (folder / RUN_FILE, folder / RECIPE, folder / BEST / RECIPE):
-        with suppress(OSError, ValueError, KeyError, TypeError):  # damage is for the file's reader to report
+        with suppress(OSError, ValueError, KeyError, TypeError, RecursionError):  # its reader reports damage
             check_version(path, json.loads(path.read_bytes())["format_version"])
 
 
@@ -99,5 +99,5 @@ def read_versioned(path: Path, *keys: str, **defaults: Any) -> dict[str, Any]:
         content = json.loads(path.read_bytes())
         check_version(path, content["format_version"])
         return {key: (defaults | content)[key] for key in (*keys, *defaults)}
-    except (OSError, ValueError, KeyError, TypeError) as error:
+    except (OSError, ValueError, KeyError, TypeError, RecursionError) as error:
         raise InputError(f"{path} is missing or damaged ({error}). Restore it from a copy.") from error
