@@ -18,6 +18,7 @@ from absl import flags
 from deep_speech.commands import download, train
 from deep_speech.core.recipe import Recipe
 from deep_speech.core.settings import changed
+from deep_speech.training.cluster import refuse_cluster
 from deep_speech.training.options import TARGET_WER
 
 logger = logging.getLogger(__name__)
@@ -31,6 +32,7 @@ def define_flags(values: flags.FlagValues) -> None:
 
 
 def run(values: flags.FlagValues, files: list[str]) -> int:
+    refuse_cluster("The benchmark")
     recipe = train.recipe_from_flags(values)
     if recipe.run.wer_threshold is None:
         recipe = changed(recipe, {"run.wer_threshold": TARGET_WER})

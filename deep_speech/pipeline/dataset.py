@@ -20,9 +20,10 @@ from deep_speech.core.tokenizer import Tokenizer
 from deep_speech.corpora.manifest import Manifest
 from deep_speech.pipeline.noise import NoiseRecordings
 from deep_speech.pipeline.padding import pad
-from deep_speech.pipeline.pieces import pieces_needed, seconds_that_fit, split_step
+from deep_speech.pipeline.pieces import pieces_needed, pieces_of, seconds_that_fit, split_step
 from deep_speech.pipeline.plan import BatchPlan
 from deep_speech.pipeline.utterances import NO_AUDIO, AudioSpans
+from deep_speech.text.normalizers import get_labeller
 
 PIECES_AHEAD = 2  # for each replica, both being loaded and ready
 WAVEFORM_DRAWS, SPECTROGRAM_DRAWS, BATCH_DRAWS = 0, 1, 2
@@ -36,7 +37,7 @@ class StepInput:
 
     stream: Iterator[Batch]
     round_count: int
-    replicas: int
+    replicas: int  # of this worker, whose pieces alone are in the stream
     audio_seconds: float  # a clean copy counts too
     mean_tokens: float  # in an utterance, without special classes
     waited: float = 0
@@ -52,7 +53,7 @@ class StepInput:
 
 
 class TrainingData:
-    """The batches of a manifest whose column `text` holds its labels."""
+    """The batches of an audited manifest. Only the audio of `own_replicas`, by default all, is read."""
 
     def __init__(
         self,
@@ -64,17 +65,19 @@ class TrainingData:
         statistics: Statistics | None = None,
         noise: Sequence[Path] = (),
         cache: FeatureCache | None = None,
+        own_replicas: range | None = None,
     ) -> None:
         self._recipe, self._tokenizer, self._replicas = recipe, tokenizer, replicas
         self._statistics, self._cache = statistics, cache
+        self._own = own_replicas or range(replicas)
         self._longest = recipe.model.longest_seconds or np.inf
         self._audio = AudioSpans(manifest, recipe.features.sample_rate)
         self._noise = NoiseRecordings(noise, recipe.features.sample_rate).stretch if noise else None
         self._nothing = NO_AUDIO if cache is None else np.zeros((0, cache.size), np.float32)
-        self._texts = manifest["text"].to_numpy()
+        self._transcripts, self._label = manifest["transcript"].array, get_labeller(recipe.tokens)
         self._durations = manifest["duration"].to_numpy()
         self._padded_durations = recipe.model.padded_seconds(self._durations)
-        elements = self._elements() if recipe.batching.elements else None
+        elements = self._elements(manifest) if recipe.batching.elements else None
         self.plan = BatchPlan(self._durations, recipe.batching, recipe.seed, elements)
         self.unreadable: dict[int, str] = {}  # rows whose last reading failed, and why
         self._piece_seconds = seconds_that_fit(recipe, tokenizer.size, piece_bytes)
@@ -93,10 +96,14 @@ class TrainingData:
     def steps(self, first_step: int) -> Generator[StepInput, None, None]:
         """Global batches without end, from `first_step` on. The audio of earlier steps is not read."""
         planned = tf.data.Dataset.from_generator(
-            lambda: ((piece, step) for step, pieces in self._planned(first_step) for piece in pieces),
+            lambda: (
+                (piece, step)
+                for step, pieces in self._planned(first_step)
+                for piece in pieces_of(self._own, pieces, self._replicas)
+            ),
             output_signature=(tf.TensorSpec([None], tf.int64), tf.TensorSpec([], tf.int64)),
         )
-        ahead = PIECES_AHEAD * self._replicas
+        ahead = PIECES_AHEAD * len(self._own)
         dataset = planned.map(self._load, num_parallel_calls=ahead, deterministic=True).prefetch(ahead)
         options = tf.data.Options()
         options.autotune.enabled = (
@@ -108,15 +115,19 @@ class TrainingData:
         for _, pieces in self._planned(first_step):
             rows = np.concatenate(pieces)
             seconds = float(self._durations[rows].sum()) * self._recipe.augmentation.copies
-            mean_tokens = float(self._token_counts(self._texts[rows]).mean())
-            yield StepInput(stream, len(pieces) // self._replicas, self._replicas, seconds, mean_tokens)
+            mean_tokens = float(np.mean([len(self._tokens(row)) for row in rows]))
+            yield StepInput(stream, len(pieces) // self._replicas, len(self._own), seconds, mean_tokens)
 
-    def _token_counts(self, texts: np.ndarray) -> np.ndarray:
-        return np.fromiter((len(self._tokenizer.encode(text)) for text in texts), np.int64, len(texts))
+    def _tokens(self, row: int) -> list[int]:
+        return self._tokenizer.encode(self._label(self._transcripts[row]))
 
-    def _elements(self) -> np.ndarray:
+    def _elements(self, manifest: Manifest) -> np.ndarray:
         samples = (self._durations * self._recipe.features.sample_rate).round().astype(np.int64)
-        return samples + self._token_counts(self._texts) * self._tokenizer.size
+        if "tokens" in manifest:
+            counts = manifest["tokens"].to_numpy(np.int64)
+        else:
+            counts = np.array([len(self._tokens(row)) for row in range(len(manifest))])
+        return samples + counts * self._tokenizer.size
 
     def _planned(self, first_step: int) -> Iterator[tuple[int, list[np.ndarray]]]:
         """Each step's number, and the rows of its pieces."""
@@ -152,7 +163,7 @@ class TrainingData:
         """Audio and tokens with their lengths. Clean copies, where they are kept, follow the augmented."""
         clean = [self._samples(row) for row in rows]
         audio = [self._perturb(samples, row, step) for samples, row in zip(clean, rows, strict=True)]
-        tokens = [np.array(self._tokenizer.encode(self._texts[row]), np.int32) for row in rows]
+        tokens = [np.array(self._tokens(row), np.int32) for row in rows]
         if self._recipe.augmentation.keep_clean:
             audio, tokens = audio + clean, tokens + tokens
         # An idle replica still has to join in the sums, so it gets one row of length zero.

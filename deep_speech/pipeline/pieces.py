@@ -35,3 +35,8 @@ def split_step(
     return [
         piece for rows, count in zip(batches, counts, strict=True) for piece in np.array_split(rows, count)
     ]
+
+
+def pieces_of(own: range, pieces: list[np.ndarray], replicas: int) -> list[np.ndarray]:
+    """Those that the replicas `own` take, as the pieces are dealt out to all in turn."""
+    return [piece for place, piece in enumerate(pieces) if place % replicas in own]

@@ -4,12 +4,14 @@ The names of the files are the whole state, so no kill can set a list and its fi
 """
 
 import re
+from collections.abc import Iterable
 from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
 
 from deep_speech.core.tensors import Arrays, read_tensors, write_tensors
+from deep_speech.training.workers import ALONE, Workers
 
 _NAME = re.compile(r"step-(\d+)(?:-accuracy-([\d.]+))?\.safetensors")
 
@@ -23,14 +25,16 @@ class Kept(NamedTuple):
 
 
 class KeptEpochs:
-    def __init__(self, folder: Path, count: int) -> None:
-        self._folder, self._count = folder, count
+    def __init__(self, folder: Path, count: int, workers: Workers = ALONE) -> None:
+        self._folder, self._count, self._workers = folder, count, workers
 
     def steps(self) -> list[int]:
         return sorted(kept.step for kept in self._best())
 
     def offer(self, weights: Arrays, step: int, accuracy: float | None) -> None:
         """Keeps these weights if they are among the best, and only then drops the ones they displace."""
+        if not self._workers.is_chief:
+            return
         rating = "" if accuracy is None else f"-accuracy-{accuracy:.8f}"
         path = self._folder / f"step-{step}{rating}.safetensors"
         if sum(kept > Kept(round(accuracy or 0, 8), step, path) for kept in self._all()) < self._count:
@@ -41,7 +45,7 @@ class KeptEpochs:
     def forget_after(self, step: int) -> None:
         """Weights from beyond the checkpoint belong to training that is about to be done again."""
         for kept in self._all():
-            if kept.step > step:
+            if kept.step > step and self._workers.is_chief:
                 kept.path.unlink()
 
     def mean(self) -> Arrays:
@@ -53,8 +57,14 @@ class KeptEpochs:
         return mean
 
     def _best(self) -> list[Kept]:
-        return self._all()[: self._count]
+        """As the chief sees them, since another machine's listing of a folder may be out of date."""
+        names = self._workers.from_chief(lambda: [kept.path.name for kept in self._all()[: self._count]])
+        return _ranked(self._folder / name for name in names)
 
     def _all(self) -> list[Kept]:
-        names = ((_NAME.fullmatch(path.name), path) for path in self._folder.glob("step-*"))
-        return sorted((Kept(float(name[2] or 0), int(name[1]), path) for name, path in names if name))[::-1]
+        return _ranked(self._folder.glob("step-*"))
+
+
+def _ranked(paths: Iterable[Path]) -> list[Kept]:
+    names = ((_NAME.fullmatch(path.name), path) for path in paths)
+    return sorted((Kept(float(name[2] or 0), int(name[1]), path) for name, path in names if name))[::-1]

@@ -2,6 +2,7 @@
 
 import json
 import math
+import os
 import time
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import closing, contextmanager, suppress
@@ -93,8 +94,13 @@ class Journal:
 
 @contextmanager
 def open_journal(
-    folder: Path, clock: Callable[[], float], figures: Sequence[str], listeners: Sequence[Listener]
+    folder: Path | None, clock: Callable[[], float], figures: Sequence[str], listeners: Sequence[Listener]
 ) -> Iterator[Journal]:
+    """Without a folder, it records nothing."""
+    if folder is None:
+        with Path(os.devnull).open("w", encoding="utf-8") as nowhere:
+            yield Journal(nowhere, tf.summary.create_noop_writer(), clock, figures, ())
+        return
     with (
         (folder / LOG).open("a", encoding="utf-8") as log,
         closing(tf.summary.create_file_writer(str(folder / CURVES), flush_millis=10_000)) as curves,

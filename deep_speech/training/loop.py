@@ -1,4 +1,7 @@
-"""The training loop: steps, evaluations and checkpoints until a limit is met."""
+"""The training loop: steps, evaluations and checkpoints until a limit is met.
+
+Every worker runs it, and takes the same turns, as it acts only on what they have exchanged.
+"""
 
 import logging
 import math
@@ -16,13 +19,14 @@ from deep_speech.core.tensors import Arrays, values_of
 from deep_speech.pipeline.dataset import StepInput
 from deep_speech.training.averaging import KeptEpochs
 from deep_speech.training.best import BestModel
-from deep_speech.training.checkpoint import Progress, restore_checkpoint, save_checkpoint
+from deep_speech.training.checkpoint import restore_checkpoint, save_checkpoint
 from deep_speech.training.devices import Devices
 from deep_speech.training.display import open_display
-from deep_speech.training.journal import Listener, StepNote, open_journal, recover_log
+from deep_speech.training.journal import Listener, Logged, StepNote, open_journal, recover_log
+from deep_speech.training.limits import Limits
 from deep_speech.training.pace import Pace
 from deep_speech.training.result import Result
-from deep_speech.training.schedules import Stage, for_encoder, is_stalled, learning_rate
+from deep_speech.training.schedules import for_encoder, learning_rate
 from deep_speech.training.signals import Interrupted, deferred_stop
 from deep_speech.training.step import TrainingStep
 from deep_speech.training.task import Evaluation, Task
@@ -35,19 +39,21 @@ MAX_FAILURES_IN_A_ROW = 10
 class Trainer:
     def __init__(self, recipe: Recipe, task: Task, devices: Devices, folder: Path, started: float) -> None:
         self.recipe, self.task, self.devices, self.folder = recipe, task, devices, folder
+        self._workers = workers = devices.workers
         with devices.strategy.scope():
             model = task.build(devices.precision)
         self.step = TrainingStep(model, recipe, devices.strategy, devices.precision, task.feature_size)
-        self.best = BestModel(task, recipe, folder, self.seconds)
-        self.progress = restore_checkpoint(folder, self.step) or Progress()
+        self.best = BestModel(task, recipe, folder, self.seconds, workers)
+        self.progress = restore_checkpoint(folder, self.step, workers)
+        self._limits = Limits(recipe.run, task, self.progress)
         task.track_rows(self.progress.unreadable)
-        self._kept = KeptEpochs(folder / EPOCHS, recipe.optimizer.average_epochs)
+        self._kept = KeptEpochs(folder / EPOCHS, recipe.optimizer.average_epochs, workers)
         self._kept.forget_after(self.progress.step)
         # The last step at which each of these was done.
         self._evaluated_step = self._offered_step = self._averaged_step = 0
         if self.progress.step in self._kept.steps():
             self._offered_step = self.progress.step
-        logged = recover_log(folder)
+        logged = Logged(*workers.from_chief(lambda: recover_log(folder)))
         # An evaluation follows its checkpoint, so only the log can know of it. If not, it is done again.
         if self.best.figures and logged.evaluation.get("global_step") == self.progress.step:
             self._note_figure(logged.evaluation[task.ranked_by[0]])
@@ -63,15 +69,19 @@ class Trainer:
         return time.monotonic() - self._clock_origin
 
     def train(self, listeners: Sequence[Listener] = ()) -> Result:
+        self._read_clock()
         is_closed = self._evaluated_step == self.progress.step and not self._is_average_due()
-        if self.best.reached or (self._is_finished() and is_closed):
+        if self.best.reached or (self._limits.are_met() and is_closed):
             logger.info("The run in %s has met this limit already.", self.folder)
             return self._result(self._earlier_seconds)  # looking is not an attempt, so it costs no time
         signal_number = None
         with (
             open_display() as self._display,
             open_journal(
-                self.folder, self.seconds, self.task.ranked_by, [self._display.listen, *listeners]
+                self.folder if self._workers.is_chief else None,
+                self.seconds,
+                self.task.ranked_by,
+                [self._display.listen, *listeners],
             ) as self._journal,
             deferred_stop() as self._stop,
         ):
@@ -80,6 +90,7 @@ class Trainer:
                 self._run()
             except Interrupted as interruption:
                 signal_number = interruption.signal_number
+                self._workers.relay(interruption)
                 self._save()
             except tf.errors.ResourceExhaustedError as error:
                 raise InputError(
@@ -97,10 +108,11 @@ class Trainer:
             ranked_by=self.task.ranked_by,
             global_step=self.progress.step,
             reached=self.best.reached,
-            stalled=self._is_stalled(),
+            stalled=self._limits.is_stalled(),
             skipped=self.task.skipped,
             seconds=seconds,
             signal_number=signal_number,
+            is_chief=self._workers.is_chief,
         )
 
     def _run(self) -> None:
@@ -110,7 +122,9 @@ class Trainer:
         averages = self.recipe.optimizer.average_epochs > 0
         with closing(self.task.steps(self.progress.step)) as inputs:
             while not self.best.reached:
-                step, finished = self.progress.step, self._is_finished()
+                if self._read_clock() >= 60 * run.checkpoint_minutes:
+                    self._save()
+                step, finished = self.progress.step, self._limits.are_met()
                 ends_epoch = finished or step % self.task.steps_per_epoch == 0
                 if averages and ends_epoch and step != self._offered_step:
                     self._save()
@@ -124,18 +138,28 @@ class Trainer:
                     break
                 else:
                     self._train_step(next(inputs))
-                    if self.seconds() - self._saved_at >= 60 * self.recipe.run.checkpoint_minutes:
-                        self._save()
+
+    def _read_clock(self) -> float:
+        """The chief's, for the limits. Gives the seconds since the last checkpoint."""
+        self._limits.seconds_spoken_for, unsaved = self._workers.from_chief(
+            lambda: (self.seconds() + self._pace.closing_seconds(), self.seconds() - self._saved_at)
+        )
+        return unsaved
+
+    def _stop_if_asked(self) -> None:
+        self._stop.check()
+        self._workers.wait()
 
     def _train_step(self, batch: StepInput) -> None:
         began, step = time.monotonic(), self.progress.step
         if not step:
-            self.progress.start_up_share = self._share_done()
+            self.progress.start_up_share = self._limits.share_done()
+        figures = list(self.progress.figures.values())
         rate, encoder_rate = (
-            learning_rate(config, step, self._share_done(), self._figures(), self._stage())
+            learning_rate(config, step, self._limits.share_done(), figures, self._limits.stage())
             for config in (self.recipe.optimizer, for_encoder(self.recipe.optimizer))
         )
-        rounds = batch.rounds(between=self._stop.check)
+        rounds = batch.rounds(between=self._stop_if_asked)
         result = self.step(
             rounds, step, rate, step // self.task.steps_per_epoch, batch.mean_tokens, encoder_rate
         )
@@ -156,9 +180,9 @@ class Trainer:
         self._journal.note_step(
             StepNote(result, step + 1, self._epoch(), rate, batch.audio_seconds, busy, batch.waited)
         )
-        steps_left = self._last_step() - self.progress.step
-        seconds_left = min(steps_left * self._pace.step_seconds, self._time_limit() - self.seconds())
-        self._display.show_training(self._epoch(), self._share_done(), seconds_left)
+        steps_left = self._limits.last_step - self.progress.step
+        seconds_left = min(steps_left * self._pace.step_seconds, self._limits.seconds - self.seconds())
+        self._display.show_training(self._epoch(), self._limits.share_done(), seconds_left)
 
     def _offer_epoch(self) -> None:
         step, weights, accuracy = self.progress.step, self._weights(), None
@@ -199,9 +223,6 @@ class Trainer:
         self.progress.figures[str(self.progress.step)] = figure
         self._evaluated_step = self.progress.step
 
-    def _figures(self) -> list[float]:
-        return list(self.progress.figures.values())
-
     def _weights(self) -> Arrays:
         return values_of(self.step.updater.evaluated_weights)
 
@@ -211,47 +232,18 @@ class Trainer:
             self.progress.seconds = self.seconds()
             if self.best.figures is None:  # so that a run which cannot resume can still give its weights
                 self.best.keep(self._weights(), figures=None)
-            save_checkpoint(self.folder, self.step, self.progress)
+            save_checkpoint(self.folder, self.step, self.progress, self._workers)
             self._saved_step, self._saved_at = self.progress.step, self.seconds()
 
     def _epoch(self) -> float:
         return round(self.progress.step / self.task.steps_per_epoch, 4)
-
-    def _last_step(self) -> int:
-        return self.recipe.run.epochs * self.task.steps_per_epoch
-
-    def _time_limit(self) -> float:
-        return 60 * (self.recipe.run.max_minutes or math.inf)
-
-    def _share_done(self) -> float:
-        """Of the epochs or of the minutes, whichever will run out first."""
-        return max(
-            self.progress.step / self._last_step(),
-            (self.seconds() + self._pace.closing_seconds()) / self._time_limit(),
-        )
-
-    def _stage(self) -> Stage:
-        step, start_up = self.progress.step, self.progress.start_up_share
-        by_clock = (self._share_done() - start_up) / max(1 - start_up, 1e-9)
-        epochs = step // self.task.steps_per_epoch / max(self.recipe.run.epochs - 1, 1)
-        return Stage(max((step + 1) / self._last_step(), by_clock), epochs)
-
-    def _is_stalled(self) -> bool:
-        # A WER of 100% hides all progress: that of a new CTC layer, or in a script without spaces.
-        ceiling = 1 if self.task.ranked_by[0] == "wer" else math.inf
-        return is_stalled(self._figures(), self.recipe.run.patience, ceiling)
-
-    def _is_finished(self) -> bool:
-        # One step always runs, so that even the shortest run leaves a model.
-        return self.progress.step > 0 and (self._share_done() >= 1 or self._is_stalled())
 
     def _announce(self) -> None:
         devices, step = self.devices, self.progress.step
         parameters = sum(math.prod(weight.shape) for weight in self.step.updater.trained.values())
         logger.info(
             f"Training {self.recipe.name} ({parameters:,} parameters) in {devices.precision} on "
-            f"{', '.join(name.rpartition('device:')[2] for name in devices.names)}, in {self.folder}\n"
-            + self.task.description
+            f"{devices.description()}, in {self.folder}\n{self.task.description}"
         )
         if step:
             logger.info(f"Resuming at step {step}, after {self._earlier_seconds:.0f} s of training.")
@@ -259,11 +251,11 @@ class Trainer:
             logger.warning(
                 "There is no checkpoint, so training starts over. The best model stays until beaten."
             )
-        if (warmup := self.recipe.optimizer.warmup_steps) > self._last_step():
+        if (warmup := self.recipe.optimizer.warmup_steps) > (steps := self._limits.last_step):
             logger.warning(
-                f"The learning rate warms up over {warmup:,} steps, and this run has {self._last_step():,}, "
+                f"The learning rate warms up over {warmup:,} steps, and this run has {steps:,}, "
                 "so it never reaches its peak. Lower optimizer.warmup_steps with --set, or take a recipe "
                 "for a small corpus."
             )
-        setting = {"parameters": parameters, "precision": devices.precision, "devices": len(devices.names)}
-        self._journal.record("start", step, **setting, **self.task.sizes)
+        setting = {"parameters": parameters, "precision": devices.precision, "devices": devices.replicas}
+        self._journal.record("start", step, **setting, workers=self._workers.count, **self.task.sizes)

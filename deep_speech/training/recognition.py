@@ -1,5 +1,6 @@
 """The task of recognising speech: batches of audio, judged by the dev set's WER."""
 
+import itertools
 import logging
 from collections.abc import Generator, Sequence
 from pathlib import Path
@@ -16,6 +17,8 @@ from deep_speech.inference.evaluation import split_name, write_evaluation
 from deep_speech.inference.stored import StoredModel
 from deep_speech.pipeline.dataset import StepInput, TrainingData
 from deep_speech.pipeline.statistics import measure_statistics
+from deep_speech.text.normalizers import get_labeller
+from deep_speech.text.words import judging_rate
 from deep_speech.training import run_folder
 from deep_speech.training.corpus import Corpus, check_skipped_share
 from deep_speech.training.devices import Devices
@@ -43,23 +46,33 @@ class Recognition(Task):
         folder: Path,
     ) -> None:
         self._recipe, self._corpus, self._start, self._folder = recipe, corpus, start, folder
+        self._workers = devices.workers
+        if judging_rate(corpus.dev["transcript"]) == "cer":
+            self.ranked_by = ("cer", "wer")
+            logger.info(
+                "The dev set is written without spaces, so its CER picks the best model and is held to "
+                "--wer_threshold."
+            )
         self._statistics = start.statistics if start else self._own_statistics()
         self._data = TrainingData(
             corpus.train,
             corpus.tokenizer,
             recipe,
-            len(devices.names),
+            devices.replicas,
             devices.piece_bytes,
             self._statistics,
             noise,
             corpus.cache,
+            devices.own_replicas,
         )
         self.feature_size: int = recipe.features.size if corpus.cache is None else corpus.cache.size
-        self._validator = Validator(corpus.dev, devices.names[0], corpus.cache)
+        self._validator = Validator(corpus.dev, devices.names[0], corpus.cache, devices.workers)
         self._listed: dict[str, str] | None = None  # the unreadable rows that skipped.txt has
+        self._unreadable: dict[int, str] = {}  # by row, as all workers know them
         self.steps_per_epoch = self._data.plan.steps_per_epoch
         sample = corpus.train.iloc[:: len(corpus.train) // SAMPLED_TEXTS + 1]
-        tokens = sum(len(corpus.tokenizer.encode(text)) for text in sample["text"])
+        texts = map(get_labeller(recipe.tokens), sample["transcript"])
+        tokens = sum(len(corpus.tokenizer.encode(text)) for text in texts)
         decoded = recipe.model.decoded_seconds(corpus.dev["duration"].to_numpy()).sum()
         self.dev_tokens = tokens * decoded / recipe.model.padded_seconds(sample["duration"].to_numpy()).sum()
         self.sizes = {"train_utterances": len(corpus.train), "dev_utterances": len(corpus.dev)}
@@ -91,7 +104,7 @@ class Recognition(Task):
         name = "dev" if self._corpus.is_held_out else split_name(dev)
         sample = hash((scores.word_errors, scores.character_errors)) % scores.utterances
         return Evaluation(
-            scores.summary(),
+            scores.summary() | ({"judged_by": "cer"} if self.ranked_by[0] == "cer" else {}),
             scores.headline(),
             f"\n    said:  {scores.references[sample][:SAMPLE_WIDTH]}"
             f"\n    heard: {scores.hypotheses[sample][:SAMPLE_WIDTH]}",
@@ -109,10 +122,12 @@ class Recognition(Task):
         """Damage inside a file shows only when it is decoded. It costs that row, not the run."""
         ids = self._corpus.train["id"]
         if self._listed is None:
-            self._data.unreadable.update(ids.map(unreadable).dropna().to_dict())
+            self._unreadable = {row: unreadable[name] for row, name in ids[ids.isin(unreadable)].items()}
+            self._data.unreadable.update(self._unreadable)
             self._list_skipped(unreadable)
             return
-        found = {ids.iat[row]: reason for row, reason in self._data.unreadable.copy().items()}
+        self._share_unreadable()
+        found = {ids.iat[row]: reason for row, reason in self._unreadable.items()}
         if found != self._listed:
             for name in found.keys() - unreadable.keys():
                 logger.warning("Skipping a training row: %s", found[name])
@@ -120,13 +135,25 @@ class Recognition(Task):
             unreadable.update(found)
             check_skipped_share(self._list_skipped(found), len(self._corpus.skipped) + len(ids))
 
+    def _share_unreadable(self) -> None:
+        """A row may fail on one worker, and be read by another in the next epoch."""
+        seen, known = self._data.unreadable.copy(), self._unreadable
+        news = [(row, seen.get(row)) for row in seen | known if seen.get(row) != known.get(row)]
+        for row, reason in itertools.chain(*self._workers.gather(news)):
+            for rows in [known] if seen.get(row) == reason else [known, self._data.unreadable]:
+                if reason is None:
+                    rows.pop(row, None)
+                else:
+                    rows[row] = reason
+
     def _list_skipped(self, reasons: dict[str, str]) -> list[Problem]:
         train = self._corpus.train
         late = train[train["id"].isin(reasons)].itertuples()
         skipped = self._corpus.skipped + [
             Problem(row.Index, locate(row), reasons[row.id], "unreadable") for row in late
         ]
-        run_folder.list_skipped(self._folder, skipped)
+        if self._workers.is_chief:
+            run_folder.list_skipped(self._folder, skipped)
         self._listed, self.skipped = dict(reasons), len(skipped)
         return skipped
 
@@ -135,6 +162,8 @@ class Recognition(Task):
         path = self._folder / STATISTICS
         if path.exists():
             return Statistics(**read_tensors(path)[0])
+        if not self._workers.is_chief:
+            return None
         if statistics := measure_statistics(self._corpus.train, self._recipe):
             write_tensors(path, statistics._asdict())
         return statistics

@@ -17,6 +17,7 @@ class Result:
     seconds: float
     signal_number: int | None  # of the signal that stopped the run
     tests: dict[str, dict[str, Any]] = field(default_factory=dict)  # by name, the scores of each test set
+    is_chief: bool = True  # of several workers, the one that tests, exports and reports
 
     @property
     def wer(self) -> float | None:

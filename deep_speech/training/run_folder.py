@@ -1,8 +1,10 @@
 """The run folder: which run it holds, who is using it, and what was left out of it."""
 
 import logging
+import time
+import uuid
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
 from pathlib import Path
 
 import filelock
@@ -25,9 +27,11 @@ from deep_speech.corpora.audit import Problem
 from deep_speech.corpora.manifest import write_manifest
 from deep_speech.training.corpus import Corpus
 from deep_speech.training.identity import DATA, RUNS, Identity
+from deep_speech.training.workers import ALONE, SAME_COMMAND, Workers
 
 logger = logging.getLogger(__name__)
 
+VISIBLE_SECONDS = 60  # for so long, NFS may hide what another machine has made
 DATA_HINT = (
     "That includes the noise, the tokenizer of --tokenizer or --lm, and which rows are unusable: "
     "see its skipped.txt."
@@ -35,8 +39,42 @@ DATA_HINT = (
 
 
 @contextmanager
-def claimed(identity: Identity) -> Iterator[Path]:
-    """The folder of this run, which no other process can take meanwhile."""
+def claimed(identity: Identity, workers: Workers = ALONE) -> Iterator[Path]:
+    """The folder of this run, which no other job can take meanwhile. Only the chief may write in it."""
+    workers.agree(identity.facts, SAME_COMMAND)
+    with _locked(identity) if workers.is_chief else nullcontext() as locked:
+        folder = Path(workers.from_chief(lambda: str(locked)))
+        if workers.count > 1:
+            _check_shared(folder, workers)
+        yield folder
+
+
+def _check_shared(folder: Path, workers: Workers) -> None:
+    """A copy of the folder, or another of its name, would give a worker other weights or tokens."""
+    mark = folder / workers.from_chief(lambda: _leave_mark(folder))
+    try:
+        deadline = time.monotonic() + VISIBLE_SECONDS
+        while not mark.exists() and time.monotonic() < deadline:
+            time.sleep(0.1)
+        sees = workers.gather(mark.exists())
+    finally:
+        if workers.is_chief:
+            mark.unlink()
+    if not all(sees):
+        raise InputError(
+            f"Worker {sees.index(False)} does not see the chief's run folder, {folder}. "
+            "Give --model_dir a full path on a file system that all workers share."
+        )
+
+
+def _leave_mark(folder: Path) -> str:
+    name = f".chief-{uuid.uuid4().hex}"
+    (folder / name).touch()
+    return name
+
+
+@contextmanager
+def _locked(identity: Identity) -> Iterator[Path]:
     folder = identity.folder()
     if folder.is_file():
         raise InputError(f"--model_dir={folder} is a file. Name a folder.")

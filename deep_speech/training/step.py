@@ -66,7 +66,8 @@ class TrainingStep:
             tf.TensorSpec([], tf.int32),
             tf.TensorSpec([]),
         )
-        signature = [[batch] * replicas, context, tf.TensorSpec([])]
+        self._own_replicas = len(strategy.extended.worker_devices)
+        signature = [[batch] * self._own_replicas, context, tf.TensorSpec([])]
         self._read_statistics = tf.function(
             lambda: [variable.read_value() for variable in self._statistics], [], autograph=False
         )
@@ -86,7 +87,7 @@ class TrainingStep:
         mean_tokens: float = 1,
         encoder_rate: float | None = None,
     ) -> StepResult:
-        """Trains on `rounds`, each one batch for every replica. One that fails or raises changes nothing."""
+        """Trains on `rounds`, each a batch for every local replica. One that fails changes nothing."""
         statistics = self._read_statistics() if self._statistics else []
         applied = False
         try:
@@ -115,17 +116,17 @@ class TrainingStep:
         shared_seed = np.random.default_rng([self._recipe.seed, step, SHARED_DRAWS]).integers(2**31, size=2)
         for index, batches in enumerate(rounds):
             random = np.random.default_rng([self._recipe.seed, step, index])
-            seeds = random.integers(2**31, size=(len(batches), 2))
+            seeds = random.integers(2**31, size=(self._strategy.num_replicas_in_sync, 2))
             context = StepContext(seeds, shared_seed, np.int32(epoch), np.float32(mean_tokens))
             result = self._run_round(list(batches), context, _scalar(self.state.loss_scale))
             sums = result if sums is None else self._add(sums, result)
         return sums
 
     def _round(self, batches: list[Batch], context: StepContext, loss_scale: tf.Tensor) -> Any:
-        """`context.seed` has a row for each replica."""
+        """`context.seed` has a row for each replica of every worker."""
         shares = self._strategy.experimental_distribute_values_from_function(
             lambda replica: (
-                batches[replica.replica_id_in_sync_group],
+                batches[replica.replica_id_in_sync_group % self._own_replicas],
                 context._replace(seed=context.seed[replica.replica_id_in_sync_group]),
             )
         )
@@ -144,7 +145,12 @@ class TrainingStep:
         if self._strategy.num_replicas_in_sync > 1:
             sums = _on_replicas(self._strategy, _sum_over_replicas, sums)
         total, count, tokens, *gradients = self._strategy.experimental_local_results(sums)[0]
-        return sums[3:], tf.stack([total, count, tokens, tf.linalg.global_norm(gradients)])
+        norm = tf.linalg.global_norm(gradients)
+        if (replicas := self._strategy.num_replicas_in_sync) > self._own_replicas:
+            # Each worker may round it otherwise, and would then clip otherwise.
+            norms = _on_replicas(self._strategy, _sum_over_replicas, [norm / replicas])
+            (norm,) = self._strategy.experimental_local_results(norms)[0]
+        return sums[3:], tf.stack([total, count, tokens, norm])
 
     def _track(self, finite: bool) -> None:
         """Dynamic loss scaling, whose overflows are not failures as long as the scale can still fall."""
@@ -174,7 +180,8 @@ def _dense(gradient: tf.Tensor | tf.IndexedSlices | None, weight: tf.Variable) -
 
 
 def _sum_over_replicas(parts: list[tf.Tensor]) -> list[tf.Tensor]:
-    return tf.distribute.get_replica_context().all_reduce("sum", parts)
+    # A sum across workers refuses a function's bare arguments, which have no device.
+    return tf.distribute.get_replica_context().all_reduce("sum", [tf.identity(part) for part in parts])
 
 
 def _add_each(first: list[tf.Tensor], second: list[tf.Tensor]) -> list[tf.Tensor]:

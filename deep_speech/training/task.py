@@ -2,6 +2,8 @@
 
 To train something new, subclass `Task` and hand it to `running.run_task`. The loop supplies the optimiser,
 the schedule, checkpoints, the best model, averaging, the log, the display and the limits.
+
+With several workers each makes its own task, the chief first. A task finds them in its `Devices`.
 """
 
 from __future__ import annotations
@@ -48,12 +50,16 @@ class Task(ABC):
     def steps(self, first_step: int) -> Generator[StepInput, None, None]:
         """Global batches without end, each a pure function of its step number.
 
+        It holds the pieces of `Devices.own_replicas`.
         A batch of text has features of shape [B, 0, recipe.features.size], and `audio_seconds` 0.
         """
 
     @abstractmethod
     def evaluate(self, weights: Arrays, on_progress: OnProgress) -> Evaluation:
-        """Scores these weights on the dev set, and leaves the model that is being trained as it was."""
+        """Scores these weights on the dev set, and leaves the model that is being trained as it was.
+
+        All workers must get the same figures. Each may score a share, and then gather the results once.
+        """
 
     @abstractmethod
     def stored(self, weights: Arrays, figures: Figures | None) -> StoredModel:

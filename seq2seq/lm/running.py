@@ -21,8 +21,9 @@ from deep_speech.text.sentences import sentences
 from deep_speech.training import run_folder
 from deep_speech.training.identity import Identity
 from deep_speech.training.result import Result
-from deep_speech.training.running import run_task
+from deep_speech.training.running import joined, run_task
 from deep_speech.training.tokens import given_parts
+from deep_speech.training.workers import Workers
 from seq2seq.lm.config import LmConfig
 from seq2seq.lm.text import prepare_text
 
@@ -43,6 +44,11 @@ FOR_RECOGNISERS = (
 
 def train_lm(recipe: Recipe, started: float) -> Result:
     """`recipe.data.train` and `.eval` name the text. `started` is this attempt's `time.monotonic()`."""
+    with joined(recipe) as workers:
+        return _train(recipe, started, workers)
+
+
+def _train(recipe: Recipe, started: float, workers: Workers) -> Result:
     _check(recipe)
     data = recipe.data
     sentences([*data.train, *data.eval], recipe.tokens.normalizer)  # checks every file
@@ -54,15 +60,18 @@ def train_lm(recipe: Recipe, started: float) -> Result:
         recipe = _with_tokens_of(source, recipe)
     tokenizer = tokenizer or (start.tokenizer if start else None)
     fingerprint = _fingerprint(recipe, tokenizer)
-    with run_folder.claimed(Identity(recipe, fingerprint, start.digest if start else None)) as folder:
-        text = prepare_text(recipe, tokenizer, folder, key=f"{fingerprint} {recipe.tokens}")
+    identity = Identity(recipe, fingerprint, start.digest if start else None)
+    with run_folder.claimed(identity, workers) as folder:
+        with workers.chief_first():
+            key = f"{fingerprint} {recipe.tokens}"
+            text = prepare_text(recipe, tokenizer, folder, key, read_only=not workers.is_chief)
 
         def make_task(devices: Devices) -> Task:
             from seq2seq.lm.task import LanguageModelling
 
             return LanguageModelling(recipe, text, start, devices)
 
-        return run_task(recipe, make_task, folder, started)
+        return run_task(recipe, make_task, folder, started, workers=workers)
 
 
 def _check(recipe: Recipe) -> None:

@@ -1,5 +1,6 @@
 """Modelling text, as a task of the training loop."""
 
+import itertools
 import math
 from collections.abc import Generator, Sequence
 
@@ -12,7 +13,7 @@ from deep_speech.core.tensors import Arrays, assign_all
 from deep_speech.inference.stored import StoredModel
 from deep_speech.pipeline.dataset import StepInput
 from deep_speech.pipeline.padding import pad
-from deep_speech.pipeline.pieces import split_step
+from deep_speech.pipeline.pieces import pieces_of, split_step
 from deep_speech.training.devices import Devices
 from deep_speech.training.task import Evaluation, Figures, OnProgress, Task
 from deep_speech.training.transfer import copy_weights
@@ -59,22 +60,28 @@ class LanguageModelling(Task):
         return model
 
     def steps(self, first_step: int) -> Generator[StepInput, None, None]:
-        replicas = len(self._devices.names)
+        train, replicas, own = self._text.train, self._devices.replicas, self._devices.own_replicas
         for batches in self._plan.steps(first_step):
-            pieces = self._pieces(self._text.train, batches, replicas)
-            mean_tokens = sum(piece.token_lengths.sum() for piece in pieces) / sum(map(len, batches))
-            yield StepInput(iter(pieces), len(pieces) // replicas, replicas, 0, float(mean_tokens))
+            pieces = self._pieces(train, batches, replicas)
+            stream = [self._batch(train.sentences(rows)) for rows in pieces_of(own, pieces, replicas)]
+            mean_tokens = float(train.lengths(np.concatenate(batches)).mean())
+            yield StepInput(iter(stream), len(pieces) // replicas, len(own), 0, mean_tokens)
 
     def evaluate(self, weights: Arrays, on_progress: OnProgress) -> Evaluation:
         dev, step_count = self._text.dev, self._dev_plan.steps_per_epoch
-        nats, tokens = 0.0, 0
+        workers, nats, tokens = self._devices.workers, 0.0, 0
         with tf.device(self._devices.names[0]):
             assign_all({weight.path: weight.value for weight in self._judged.weights}, weights, "training")
-            for step, batches in zip(range(step_count), self._dev_plan.steps(0), strict=False):
+            own = itertools.islice(
+                enumerate(self._dev_plan.steps(0)), workers.rank, step_count, workers.count
+            )
+            for step, batches in own:
                 on_progress(step / step_count)
-                for piece in self._pieces(dev, batches, replicas=1):
+                for rows in self._pieces(dev, batches, replicas=1):
+                    piece = self._batch(dev.sentences(rows))
                     total, count = self._surprise(piece.tokens, piece.token_lengths)
                     nats, tokens = nats + float(total), tokens + int(count)
+        nats, tokens = map(sum, zip(*workers.gather((nats, tokens)), strict=True))
         figures = {
             "loss": nats / tokens,
             "perplexity": _perplexity(nats, tokens),
@@ -95,11 +102,11 @@ class LanguageModelling(Task):
         assert isinstance(network, LmNetwork)
         return network
 
-    def _pieces(self, text: TokenFile, batches: Sequence[np.ndarray], replicas: int) -> list[Batch]:
+    def _pieces(self, text: TokenFile, batches: Sequence[np.ndarray], replicas: int) -> list[np.ndarray]:
         rows = np.concatenate(batches)
         places = np.split(np.arange(len(rows)), np.cumsum([len(batch) for batch in batches[:-1]], dtype=int))
         pieces = split_step(places, text.lengths(rows) + 1, self._piece_tokens, replicas)
-        return [self._batch(text.sentences(rows[piece])) for piece in pieces]
+        return [rows[piece] for piece in pieces]
 
     def _batch(self, sentences: list[np.ndarray]) -> Batch:
         # An idle replica still has to join in the sums, so it gets one row of length zero.

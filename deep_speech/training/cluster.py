@@ -1,0 +1,97 @@
+"""Which machines train together, as TF_CONFIG or Slurm says."""
+
+import json
+import os
+import re
+from typing import NamedTuple
+
+from deep_speech.core.backend import start_tensorflow
+from deep_speech.core.errors import InputError
+
+EXAMPLE = '{"cluster": {"worker": ["first:20000", "second:20000"]}, "task": {"type": "worker", "index": 0}}'
+JOBS = ("chief", "worker")
+PORT_VARIABLE = "DEEP_SPEECH_PORT"
+# Below the ports that Linux gives to outgoing connections.
+FIRST_PORT, PORT_BLOCKS, PORTS_IN_BLOCK = 16000, 997, 16
+
+
+class Cluster(NamedTuple):
+    addresses: tuple[str, ...]  # HOST:PORT of each worker, the chief first
+    rank: int  # this process's place among them
+
+    def name(self, rank: int) -> str:
+        return f"{rank} ({self.addresses[rank]})"
+
+
+def find_cluster(threads_per_op: int = 0) -> Cluster | None:
+    """None for a process that trains alone, which then has not had to start TensorFlow."""
+    if text := os.environ.get("TF_CONFIG", "").strip():
+        return _from_tf_config(text)
+    # Only srun sets this, and under `srun --pty` only the first task gets a shell to type a command in.
+    if os.environ.get("SLURM_STEP_NUM_TASKS", "1") == "1" or "SLURM_PTY_PORT" in os.environ:
+        return None
+    start_tensorflow(threads_per_op)
+    try:
+        return _from_slurm()
+    except (KeyError, IndexError, ValueError) as error:
+        raise InputError(
+            f"Slurm's variables do not say where the tasks of this step run ({error}). "
+            "Set TF_CONFIG instead: see docs/distributed.md."
+        ) from None
+
+
+def refuse_cluster(job: str) -> None:
+    """Or every worker would do all of the job, and write the same files."""
+    if cluster := find_cluster():
+        raise InputError(
+            f"{job} runs on one machine, but this is one of {len(cluster.addresses)} workers. "
+            "Start it once, without TF_CONFIG or with `srun --ntasks=1`."
+        )
+
+
+def _from_tf_config(text: str) -> Cluster | None:
+    def refusal(why: str) -> InputError:
+        return InputError(f"TF_CONFIG {why}. It should be like {EXAMPLE}")
+
+    try:
+        config = json.loads(text)
+        jobs, task = dict(config.get("cluster", {})), dict(config.get("task", {}))
+    except (ValueError, TypeError, AttributeError) as error:
+        raise refusal(f"is not a JSON object with a cluster and a task ({error})") from None
+    for job, addresses in jobs.items():
+        if job not in JOBS:
+            raise refusal(f"has the job {job!r}, but only {' and '.join(JOBS)} train")
+        if not isinstance(addresses, list) or not all(map(_is_address, addresses)):
+            raise refusal(f"gives the job {job!r} {addresses!r}, which is not a list of HOST:PORT")
+    places = {(job, str(at)): address for job in JOBS for at, address in enumerate(jobs.get(job, ()))}
+    if len(set(places.values())) < len(places):
+        raise refusal("names an address twice, but each worker needs its own")
+    if len(places) < 2:
+        return None
+    if (own := (str(task.get("type")), str(task.get("index")))) not in places:
+        raise refusal(f"has the task {json.dumps(task)}, which is not in its cluster")
+    return Cluster(tuple(places.values()), list(places).index(own))
+
+
+def _is_address(text: object) -> bool:
+    found = re.fullmatch(r"[^\s/,]+:(\d{1,5})", str(text))
+    return found is not None and 0 < int(found[1]) < 2**16
+
+
+def _from_slurm() -> Cluster:
+    """SlurmClusterResolver itself fails without GPUs, and takes the wrong host for a rank where the tasks
+    are dealt out in turn or node10 sorts before node9.
+    """
+    from tensorflow.python.distribute.cluster_resolver import slurm_cluster_resolver as slurm
+
+    variables = os.environ
+    hosts = slurm.expand_hostlist(variables["SLURM_STEP_NODELIST"])
+    counts = slurm.expand_tasks_per_node(variables["SLURM_STEP_TASKS_PER_NODE"])
+    # Jobs and steps that share a node should not share a port.
+    block = (31 * int(variables["SLURM_JOB_ID"]) + int(variables["SLURM_STEP_ID"])) % PORT_BLOCKS
+    port = int(variables.get(PORT_VARIABLE) or FIRST_PORT + PORTS_IN_BLOCK * block)
+    addresses = tuple(
+        f"{host}:{port + task}" for host, count in zip(hosts, counts, strict=True) for task in range(count)
+    )
+    own = f"{hosts[int(variables['SLURM_NODEID'])]}:{port + int(variables['SLURM_LOCALID'])}"
+    return Cluster(addresses, addresses.index(own))
