@@ -7,9 +7,8 @@ import tempfile
 from pathlib import Path
 
 import numpy as np
-from measure import measure
-from steps import PEERS
-from transcription import choose_utterances, convert_for_faster_whisper
+from measure import PEERS, measure
+from speed_inputs import choose_utterances, convert_for_faster_whisper
 
 import deep_speech
 

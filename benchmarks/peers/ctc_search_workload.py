@@ -1,30 +1,30 @@
-"""What the peers of the CTC search share: the stored log-probabilities and the timing."""
+"""What the peers of the CTC search share: the flags, the stored log-probabilities and the timing."""
 
+import argparse
 import json
-import sys
 import time
 from collections.abc import Callable
 
 import numpy as np
 
-# Decodes utterances [frames, classes] with a beam, and gives their texts.
-Decode = Callable[[list[np.ndarray], int], list[str]]
+# Decodes utterances [frames, classes], and gives their texts.
+Decode = Callable[[list[np.ndarray]], list[str]]
 
 
-def report_search_times(load: Callable[[list[str], str, dict], Decode]) -> None:
-    """`load` takes the symbols, the ARPA file and the settings. Each beam loads anew, so no cache is warm."""
-    settings, cache, lm, beams = sys.argv[1:]
-    with np.load(cache) as stored:
+def report_search_time(load: Callable[[list[str], argparse.Namespace], Decode], description: str) -> None:
+    """`load` takes the symbols and the flags, and is not timed."""
+    parser = argparse.ArgumentParser(description=description)
+    parser.add_argument("--log_probabilities", required=True, help="an .npz of `symbols` and numbered rows")
+    parser.add_argument("--lm", required=True, help="an ARPA file in lower case")
+    parser.add_argument("--beam", type=int, default=32)
+    parser.add_argument("--lm_weight", type=float, default=0.3)
+    parser.add_argument("--word_bonus", type=float, default=0.5)
+    options = parser.parse_args()
+    with np.load(options.log_probabilities) as stored:
         symbols = stored["symbols"].tolist()
-        kept = [label for label, symbol in enumerate(symbols) if symbol] + [
-            -1
-        ]  # the blank, and no other mark
-        symbols = [symbols[label] for label in kept]
+        kept = [*np.flatnonzero(symbols), -1]  # the blank, which is last, and no other mark
         utterances = [np.ascontiguousarray(stored[str(row)][:, kept]) for row in range(len(stored) - 1)]
-    searches = []
-    for beam in json.loads(beams):
-        started = time.process_time()
-        decode = load(symbols, lm, json.loads(settings))
-        loaded = time.process_time()
-        searches.append((decode(utterances, beam), time.process_time() - loaded))
-    print(json.dumps({"searches": searches, "load_seconds": loaded - started}))
+    decode = load([symbols[label] for label in kept], options)
+    started = time.perf_counter()
+    texts = decode(utterances)
+    print(json.dumps({"seconds": time.perf_counter() - started, "texts": texts}))

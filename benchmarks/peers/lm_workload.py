@@ -15,7 +15,7 @@ WORKLOADS = {
 def read_workload(description: str) -> tuple[argparse.Namespace, Workload, np.ndarray]:
     """The flags, the recipe's sizes and the tokens [batch, tokens]."""
     parser = make_parser(description)
-    parser.add_argument("--precision", choices=["bfloat16", "float32"], default="float32")
+    parser.add_argument("--precision", choices=["auto", "bfloat16", "float32"], default="float32")
     parser.add_argument("--recipe", choices=WORKLOADS, required=True)
     options = parser.parse_args()
     workload = WORKLOADS[options.recipe]

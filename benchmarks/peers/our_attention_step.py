@@ -16,7 +16,7 @@ from deep_speech.core.settings import changed
 
 def main() -> None:
     parser = make_parser(__doc__)
-    parser.add_argument("--precision", choices=["bfloat16", "float32"], default="bfloat16")
+    parser.add_argument("--precision", choices=["auto", "bfloat16", "float32"], default="bfloat16")
     parser.add_argument("--recipe", choices=WORKLOADS, required=True)
     options = parser.parse_args()
     workload, recipe = WORKLOADS[options.recipe], registry.lookup("recipe", options.recipe)

@@ -1,10 +1,11 @@
 """Times the toolkit's own CTC beam search with an n-gram LM."""
 
+import argparse
 from pathlib import Path
 from types import SimpleNamespace
 
 import numpy as np
-from ctc_search_workload import Decode, report_search_times
+from ctc_search_workload import Decode, report_search_time
 
 from deep_speech.core.recipe import Search
 from deep_speech.ctc.decoding import ctc_hypotheses
@@ -14,14 +15,16 @@ from deep_speech.words.ngram import NgramModel
 BATCH = 10  # as the recogniser's, at the default beam
 
 
-def load(symbols: list[str], path: str, settings: dict) -> Decode:
-    (lm := NgramModel(Path(path))).load()
+def load(symbols: list[str], options: argparse.Namespace) -> Decode:
+    (lm := NgramModel(Path(options.lm))).load()
     classes = SimpleNamespace(
         size=len(symbols), blank=symbols.index(""), decode=lambda labels: "".join(symbols[n] for n in labels)
     )
+    weights = {"lm_weight": options.lm_weight, "word_bonus": options.word_bonus}
+    search = Search(beam_size=options.beam, **CTC_WEIGHTS | weights)
 
-    def decode(utterances: list[np.ndarray], beam: int) -> list[str]:
-        search, texts = Search(beam_size=beam, **CTC_WEIGHTS | settings), []
+    def decode(utterances: list[np.ndarray]) -> list[str]:
+        texts = []
         for first in range(0, len(utterances), BATCH):
             batch = utterances[first : first + BATCH]
             lengths = [len(frames) for frames in batch]
@@ -34,4 +37,4 @@ def load(symbols: list[str], path: str, settings: dict) -> Decode:
 
 
 if __name__ == "__main__":
-    report_search_times(load)
+    report_search_time(load, __doc__)

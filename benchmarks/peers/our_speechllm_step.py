@@ -15,7 +15,7 @@ from deep_speech.core.settings import changed
 
 def main() -> None:
     parser = make_parser(__doc__)
-    parser.add_argument("--precision", choices=["bfloat16", "float32"], default="float32")
+    parser.add_argument("--precision", choices=["auto", "bfloat16", "float32"], default="float32")
     options = parser.parse_args()
     changes = {"model.base.name": workload.LLM, "precision": options.precision, "run.num_gpus": 0}
     recipe = changed(registry.lookup("recipe", "speechllm_ssl_feats_librispeech"), changes)

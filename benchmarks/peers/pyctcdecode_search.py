@@ -1,13 +1,16 @@
 """Times pyctcdecode's beam search with KenLM."""
 
-from ctc_search_workload import Decode, report_search_times
+import argparse
+
+from ctc_search_workload import Decode, report_search_time
 from pyctcdecode import build_ctcdecoder
 
 
-def load(symbols: list[str], lm: str, settings: dict) -> Decode:
-    decoder = build_ctcdecoder([symbol.lower() for symbol in symbols], lm, **settings)
-    return lambda utterances, beam: [decoder.decode(frames, beam_width=beam) for frames in utterances]
+def load(symbols: list[str], options: argparse.Namespace) -> Decode:
+    letters = [symbol.lower() for symbol in symbols]
+    decoder = build_ctcdecoder(letters, options.lm, alpha=options.lm_weight, beta=options.word_bonus)
+    return lambda utterances: [decoder.decode(frames, beam_width=options.beam) for frames in utterances]
 
 
 if __name__ == "__main__":
-    report_search_times(load)
+    report_search_time(load, __doc__)
