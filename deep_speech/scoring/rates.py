@@ -13,6 +13,7 @@ from deep_speech.scoring.intervals import Interval, rate_interval
 from deep_speech.scoring.origins import Groups, Origin, choose_groups
 from deep_speech.scoring.sclite import align_weighted, count_errors
 from deep_speech.text.normalizers import get_normalizer
+from deep_speech.text.words import judging_rate, without_optional_spaces
 
 # Edit distance is quadratic in the length of one utterance. This is about five hours of speech.
 MAX_UTTERANCE_WORDS = 50_000
@@ -83,7 +84,8 @@ class Scores:
 
     def headline(self) -> str:
         low, high = self.wer_interval
-        return f"WER {self.wer:.2%} (95% interval {low:.2%} to {high:.2%}), CER {self.cer:.2%}"
+        advice = " (go by the CER: the script has no spaces)" * (judging_rate(self.references) == "cer")
+        return f"WER {self.wer:.2%} (95% interval {low:.2%} to {high:.2%}), CER {self.cer:.2%}{advice}"
 
     def summary(self) -> dict[str, Any]:
         """The figures for a command's closing line of JSON."""
@@ -124,7 +126,7 @@ def score_texts(
     clean_references, clean_hypotheses = [], []
     word_steps, character_steps = [], []
     utterance_words, utterance_errors = [], []
-    character_errors = 0
+    characters = character_errors = 0
     for utterance_id, reference, hypothesis in zip(ids, references, hypotheses, strict=True):
         reference_words = normalize(reference).split()
         hypothesis_words = [] if hypothesis is None else normalize(hypothesis).split()
@@ -140,7 +142,9 @@ def score_texts(
             character_errors += count_errors(character_steps[-1])
         else:
             errors = Levenshtein.distance(reference_words, hypothesis_words)
+            reference, hypothesis = without_optional_spaces(reference), without_optional_spaces(hypothesis)
             character_errors += Levenshtein.distance(reference, hypothesis)
+        characters += len(reference)
         utterance_words.append(len(reference_words))
         utterance_errors.append(errors)
     return Scores(
@@ -151,7 +155,7 @@ def score_texts(
         missing=sum(hypothesis is None for hypothesis in hypotheses),
         utterance_words=tuple(utterance_words),
         utterance_errors=tuple(utterance_errors),
-        characters=sum(map(len, clean_references)),
+        characters=characters,
         character_errors=character_errors,
         origins=origins,
         word_steps=tuple(word_steps),

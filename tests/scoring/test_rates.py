@@ -11,7 +11,7 @@ from deep_speech.scoring.rates import MAX_UTTERANCE_CHARACTERS, MAX_UTTERANCE_WO
 @pytest.mark.parametrize("seed", range(10))
 def test_rates_equal_nltks(seed):
     rng = random.Random(seed)
-    words = ["a", "i", "an", "and", "sand", "über", "語"]
+    words = ["a", "i", "an", "and", "sand", "über", "язык"]
     references = [" ".join(rng.choices(words, k=rng.randint(1, 12))) for _ in range(20)]
     hypotheses = [" ".join(rng.choices(words, k=rng.randint(0, 12))) for _ in range(20)]
     pairs = list(zip(references, hypotheses, strict=True))
