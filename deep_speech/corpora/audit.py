@@ -3,31 +3,42 @@
 import functools
 import math
 import os
-import unicodedata
 from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
-from typing import Literal, NamedTuple
+from typing import Literal
 
-from deep_speech.audio.reading import audio_seconds, check_samples, span_seconds
+import numpy as np
+import pandas as pd
+
+from deep_speech.audio.reading import MAX_OVERSHOOT_SECONDS, span_seconds
 from deep_speech.audio.sources import BadAudioError
-from deep_speech.core.errors import InputError
 from deep_speech.core.progress import progress_bar
+from deep_speech.corpora.ids import sharing_ids
 from deep_speech.corpora.manifest import Manifest, locate
+from deep_speech.corpora.recordings import (
+    Measure,
+    Recording,
+    check_in_process,
+    check_recordings,
+    measure_recording,
+)
+from deep_speech.text.columns import block_slices, blocks, factorized, mapped
 
 Kind = Literal["missing", "unreadable", "span", "repeated_id", "transcript", "length"]
-Measure = Callable[[str], float]  # the seconds in a file; raises InputError if it is unreadable
+_Check = Callable[[list[str]], list[Recording]]
 
-FILES_PER_TASK = 64
-MAX_THREADS = 8
+MAX_WORKERS = 8
+FILES_PER_THREAD = 64  # at a time
+FILES_PER_PROCESS = range(2000, 20_000)  # fewer would not repay its start
 MISSING_ADVICE = (
     "Relative paths and $data_root start at the manifest's folder. "
     "If the audio is elsewhere, move the manifest there or write full paths."
 )
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, slots=True)
 class Problem:
     index: int  # the row's position in the manifest
     location: str
@@ -35,45 +46,33 @@ class Problem:
     kind: Kind
 
 
-class _Recording(NamedTuple):
-    path: str
-    seconds: float
-    fault: tuple[str, Kind] | None = None
-
-
 def audit(manifest: Manifest, decode: bool = False) -> tuple[Manifest, list[Problem]]:
     """Every row with the true duration of its span (NaN if it has a problem), and all the problems.
 
     Headers and ends are always checked. With `decode`, so is every sample, which takes longer.
     """
-    return audit_with(manifest, _decoded_seconds if decode else audio_seconds)
+    codes, paths = factorized(manifest["path"])
+    check, share = check_recordings, _share(len(paths), 1, FILES_PER_THREAD)
+    if len(paths) >= 2 * FILES_PER_PROCESS.start:
+        check, share = check_in_process, _share(len(paths), FILES_PER_PROCESS.start, FILES_PER_PROCESS.stop)
+    return _audited(manifest, codes, *_check_all(paths, functools.partial(check, decode=decode), share))
 
 
 def audit_with(manifest: Manifest, measure: Measure) -> tuple[Manifest, list[Problem]]:
     """`audit`, for a caller that has more to learn from each file. Several threads call `measure`."""
-    paths = manifest["path"].tolist()
-    recordings = _measure_all(list(dict.fromkeys(paths)), measure)
-    faults = list(_repeated_ids(manifest))
-    durations = []
-    spans = zip(paths, manifest["start"].tolist(), manifest["end"].tolist(), strict=True)
-    for index, (path, start, end) in enumerate(spans):
-        recording = recordings[path]
-        durations.append(math.nan)
-        if recording.fault:
-            faults.append((index, *recording.fault))
-            continue
-        try:
-            durations[index] = round(span_seconds(recording.seconds, start, end), 9)
-        except BadAudioError as error:
-            faults.append((index, f"{path} {error}.", "span"))
-    faults.sort()
-    rows = manifest.iloc[[index for index, _, _ in faults]].itertuples()
-    problems = []
-    for (index, reason, kind), row in zip(faults, rows, strict=True):
-        problems.append(Problem(index, locate(row), reason, kind))
-        durations[index] = math.nan
-    audited = manifest.assign(path=[recordings[path].path for path in paths], duration=durations)
-    return audited.astype(manifest.dtypes), problems
+
+    def check(paths: list[str]) -> list[Recording]:
+        return [measure_recording(path, measure) for path in paths]
+
+    codes, paths = factorized(manifest["path"])
+    return _audited(manifest, codes, *_check_all(paths, check, _share(len(paths), 1, FILES_PER_THREAD)))
+
+
+def locations(manifest: Manifest, rows: np.ndarray) -> Iterator[str]:
+    """Of the rows at these positions."""
+    places = manifest[["source", "row"]]
+    for block in block_slices(len(rows)):
+        yield from map(locate, places.iloc[rows[block]].itertuples())
 
 
 def describe_problems(problems: Sequence[Problem], limit: int = 20) -> str:
@@ -98,53 +97,101 @@ def overlap(a: Manifest, b: Manifest) -> int:
     real_folder = functools.cache(os.path.realpath)
 
     def keys(manifest: Manifest) -> Iterator[tuple[str, str, float, float]]:
-        starts, ends = manifest["start"].fillna(0.0).tolist(), manifest["end"].fillna(math.inf).tolist()
-        for path, start, end in zip(manifest["path"].tolist(), starts, ends, strict=True):
+        spans = manifest["path"], manifest["start"].fillna(0.0), manifest["end"].fillna(math.inf)
+        for path, start, end in zip(*spans, strict=True):
             folder, _, name = path.rpartition(os.sep)
             yield real_folder(folder), name, start, end
 
-    in_a = set(keys(a))
-    return sum(key in in_a for key in keys(b))
+    in_b = Counter(keys(b))
+    names = {name for _, name, _, _ in in_b}
+    codes, paths = factorized(a["path"])
+    is_alike = np.array(
+        [path.rpartition(os.sep)[2] in names for part in blocks(paths) for path in part], bool
+    )
+    return sum(in_b.pop(key, 0) for key in keys(a.loc[is_alike[codes], ["path", "start", "end"]]))
 
 
-def _repeated_ids(manifest: Manifest) -> Iterator[tuple[int, str, Kind]]:
-    ids = manifest["id"].reset_index(drop=True)
-    sharing = ids.index[ids.duplicated(keep=False)]
-    first_use: dict[str, str] = {}
-    for index, row in zip(sharing, manifest.iloc[sharing].itertuples(), strict=True):
-        if row.id in first_use:
-            reason = f"the id {row.id!r} repeats {first_use[row.id]}. Remove a row, or give it its own id."
-            yield index, reason, "repeated_id"
-        else:
-            first_use[row.id] = locate(row)
+def _workers() -> int:
+    return min(os.cpu_count() or 1, MAX_WORKERS)
 
 
-def _measure_all(paths: list[str], measure: Measure) -> dict[str, _Recording]:
-    tasks = [paths[at : at + FILES_PER_TASK] for at in range(0, len(paths), FILES_PER_TASK)]
-    pool = ThreadPoolExecutor(min(os.cpu_count() or 1, MAX_THREADS))
-    recordings: list[_Recording] = []
+def _share(files: int, least: int, most: int) -> int:
+    """Several shares for each worker, so that they finish together."""
+    return min(max(-(-files // (4 * _workers())), least), most)
+
+
+def _check_all(
+    paths: pd.Series, check: _Check, share: int
+) -> tuple[np.ndarray, dict[int, Recording], dict[str, str]]:
+    """Each file's seconds; by position, the faulty files; and the paths that the disk spells otherwise."""
+    seconds, faulty, spellings = np.empty(len(paths)), {}, {}
+
+    def check_share(first: int) -> int:
+        written = paths.iloc[first : first + share].tolist()
+        for at, (path, recording) in enumerate(zip(written, check(written), strict=True), first):
+            seconds[at] = recording.seconds
+            if recording.fault:
+                faulty[at] = recording
+            if recording.path != path:
+                spellings[path] = recording.path
+        return first + len(written)
+
+    pool = ThreadPoolExecutor(_workers())
     try:
         with progress_bar("Checking audio files", len(paths), in_bytes=False) as show:
-            for measured in pool.map(lambda task: [_measure(path, measure) for path in task], tasks):
-                recordings += measured
-                show(len(recordings))
-        return dict(zip(paths, recordings, strict=True))
+            for done in pool.map(check_share, range(0, len(paths), share)):
+                show(done)
+        return seconds, faulty, spellings
     finally:
         pool.shutdown(cancel_futures=True)  # Ctrl-C must not wait for the rest
 
 
-def _decoded_seconds(path: str) -> float:
-    check_samples(path)
-    return audio_seconds(path)
+def _audited(
+    manifest: Manifest,
+    codes: np.ndarray,
+    file_seconds: np.ndarray,
+    faulty: dict[int, Recording],
+    spellings: dict[str, str],
+) -> tuple[Manifest, list[Problem]]:
+    problems = list(_repeated_ids(manifest))
+    seconds, starts, ends = file_seconds[codes], manifest["start"].to_numpy(), manifest["end"].to_numpy()
+    durations = np.empty(len(manifest))
+    for block in block_slices(len(manifest)):
+        durations[block] = _plain_durations(seconds[block], starts[block], ends[block])
+    others, paths = np.flatnonzero(np.isnan(durations)), manifest["path"].array
+    for row, location in zip(map(int, others), locations(manifest, others), strict=True):
+        if recording := faulty.get(codes[row]):
+            problems.append(Problem(row, location, recording.fault, recording.kind))
+            continue
+        try:
+            durations[row] = round(float(span_seconds(seconds[row], starts[row], ends[row])), 9)
+        except BadAudioError as error:
+            problems.append(Problem(row, location, f"{paths[row]} {error}.", "span"))
+    problems.sort(key=lambda problem: problem.index)
+    durations[[problem.index for problem in problems]] = math.nan
+    audited = manifest.assign(duration=durations)
+    if spellings:
+        audited["path"] = mapped(lambda path: spellings.get(path, path), manifest["path"]).array
+    return audited, problems
 
 
-def _measure(written: str, measure: Measure) -> _Recording:
-    # macOS decomposes the accents in file names, while editors compose those in a manifest.
-    spellings = (written, unicodedata.normalize("NFC", written), unicodedata.normalize("NFD", written))
-    path = next(filter(os.path.exists, spellings), None)
-    if path is None:
-        return _Recording(written, math.nan, (f"{written} does not exist.", "missing"))
-    try:
-        return _Recording(path, measure(path))
-    except InputError as error:
-        return _Recording(path, math.nan, (str(error), "unreadable"))
+def _plain_durations(file_seconds: np.ndarray, starts: np.ndarray, ends: np.ndarray) -> np.ndarray:
+    """`round(span_seconds(...), 9)` for many rows at once, and NaN for those that need a closer look."""
+    begins, finishes = np.where(np.isnan(starts), 0, starts), np.fmin(ends, file_seconds)
+    with np.errstate(over="ignore", invalid="ignore"):
+        nanoseconds = (finishes - begins) * 1e9
+        # So near a half, the product's own error decides the rounding. A run's identity rests on these.
+        is_tie = np.abs(nanoseconds % 1 - 0.5) <= np.spacing(nanoseconds)
+    is_inside = (begins >= 0) & (begins < finishes) & ~(ends > file_seconds + MAX_OVERSHOOT_SECONDS)
+    return np.where(is_inside & ~is_tie & ~np.isnan(file_seconds), nanoseconds.round() / 1e9, math.nan)
+
+
+def _repeated_ids(manifest: Manifest) -> Iterator[Problem]:
+    rows = sharing_ids(manifest["id"])
+    first_use: dict[str, str] = {}
+    for row, name, location in zip(rows, manifest["id"].iloc[rows], locations(manifest, rows), strict=True):
+        if name in first_use:
+            reason = f"the id {name!r} repeats {first_use[name]}. Remove a row, or give it its own id."
+            yield Problem(int(row), location, reason, "repeated_id")
+        else:
+            first_use[name] = location

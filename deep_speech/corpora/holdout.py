@@ -2,57 +2,65 @@
 
 import hashlib
 
+import numpy as np
 import pandas as pd
+import pyarrow as pa
 
 from deep_speech.core.errors import InputError
 from deep_speech.corpora.manifest import Manifest
+from deep_speech.text.columns import factorized
 
 DEV_SHARE = 0.1
 MAX_DEV_SECONDS = 5 * 3600
 MIN_SPEAKERS = 5
 
 
-def hold_out(manifest: Manifest, seed: int) -> tuple[Manifest, Manifest, str]:
-    """The training rows, the dev rows, and a sentence that says what was held out. Needs durations."""
+def hold_out(manifest: Manifest, seed: int) -> tuple[np.ndarray, str]:
+    """A mask of the dev rows, and a sentence that says what was held out. Needs durations."""
     # Whole milliseconds, since a sum of floats depends on the order of the rows.
-    lengths = (manifest["duration"].fillna(0.0) * 1000).round().astype("int64")
+    lengths = (manifest["duration"].fillna(0.0).to_numpy() * 1000).round().astype(np.int64)
     target = min(DEV_SHARE * lengths.sum(), MAX_DEV_SECONDS * 1000)
 
-    unit, groups = "speakers", manifest["speaker"]
-    held = _choose(groups, lengths, target, seed) if _has_speakers(manifest) else None
+    unit, (groups, names) = "speakers", factorized(manifest["speaker"])
+    # Some corpora fill the column with the utterance id, which says nothing about who speaks.
+    has_speakers = (names != "").all() and MIN_SPEAKERS <= len(names) < len(manifest)
+    held = _choose(groups, names, lengths, target, seed) if has_speakers else None
     if held is None or not target / 2 <= lengths[held].sum() <= target * 2:
-        # A recording goes by its first id, which unlike its path survives a move of the corpus.
-        by_id = manifest.sort_values("id", ascending=False)
-        unit, groups = "recordings", manifest["path"].map(dict(zip(by_id["path"], by_id["id"], strict=True)))
-        if groups[lengths > 0].nunique() < 2:
+        unit, (groups, names) = "recordings", _recordings(manifest)
+        if np.count_nonzero(np.bincount(groups, lengths)) < 2:
             raise InputError(
                 "A dev set cannot be held out from fewer than two recordings. "
                 "Add recordings, or name a dev manifest with --eval_data_dir."
             )
-        held = _choose(groups, lengths, target, seed)
+        held = _choose(groups, names, lengths, target, seed)
 
     dev_ms = lengths[held].sum()
-    sentence = (
-        f"Held out {groups[held].nunique():,} of {groups.nunique():,} {unit} as the dev set: "
+    return held, (
+        f"Held out {len(np.unique(groups[held])):,} of {len(names):,} {unit} as the dev set: "
         f"{held.sum():,} of {len(manifest):,} utterances, {dev_ms / 60_000:.1f} min, "
         f"{dev_ms / lengths.sum():.1%} of the audio."
     )
-    return manifest[~held].reset_index(drop=True), manifest[held].reset_index(drop=True), sentence
 
 
-def _has_speakers(manifest: Manifest) -> bool:
-    """Some corpora fill the column with the utterance id, which says nothing about who speaks."""
-    speakers = manifest["speaker"]
-    return bool((speakers != "").all()) and MIN_SPEAKERS <= speakers.nunique() < len(manifest)
+def _recordings(manifest: Manifest) -> tuple[np.ndarray, pd.Series]:
+    """A recording goes by its first id, which unlike its path survives a move of the corpus."""
+    groups, _ = factorized(manifest["path"])
+    rows = pa.table({"group": groups, "id": pa.array(manifest["id"])})
+    firsts = rows.group_by("group", use_threads=False).aggregate([("id", "min")]).sort_by("group")
+    return groups, firsts["id_min"].to_pandas()
 
 
-def _choose(groups: pd.Series, lengths: pd.Series, target: float, seed: int) -> pd.Series:
+def _choose(
+    groups: np.ndarray, names: pd.Series, lengths: np.ndarray, target: float, seed: int
+) -> np.ndarray:
     """A mask of whole groups, drawn in seeded order, whose total length is near the target."""
-    sizes = {name: size for name, size in lengths.groupby(groups).sum().items() if size > 0}
-    order = sorted(sizes, key=lambda name: hashlib.sha256(f"{seed}:{name}".encode()).digest())
-    chosen, total = [], 0
-    for name in order:
-        if total + sizes[name] / 2 <= target:  # taking it comes nearer than leaving it
-            chosen.append(name)
-            total += sizes[name]
-    return groups.isin(chosen or sorted(order, key=sizes.__getitem__)[:1])
+    sizes = np.bincount(groups, lengths)
+    digests = (hashlib.sha256(f"{seed}:{name}".encode()).digest() for name in names)
+    order = np.fromiter(digests, "S32", len(names)).argsort()
+    order = order[sizes[order] > 0]
+    chosen, total = [], 0.0
+    for group in order:
+        if total + sizes[group] / 2 <= target:  # taking it comes nearer than leaving it
+            chosen.append(group)
+            total += sizes[group]
+    return np.isin(groups, chosen or order[sizes[order].argsort(kind="stable")[:1]])

@@ -8,86 +8,79 @@ In memory it is a DataFrame with a RangeIndex and these columns:
     duration, start, end   float64  seconds; NaN where not given
     speaker                str      "" where unknown
     source, row            str, int the manifest file and the line in it
+
+`path` and `source` are categorical where most rows repeat another's. A manifest may have millions of rows, so
+text/columns.py goes through its text block by block.
 """
 
-import math
 import os
-import re
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any, TypeAlias
-from urllib.parse import quote
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
+import pyarrow.compute as pc
 
 from deep_speech.core.errors import InputError
 from deep_speech.core.files import replacing
-from deep_speech.text.tables import TABLE_SUFFIXES, TIMES, Table, quote_cell, read_table
+from deep_speech.corpora.ids import default_id, make_ids, sharing_ids
+from deep_speech.corpora.times import format_times, parse_times
+from deep_speech.text.cells import FORMULA_STARTS, quote_cell
+from deep_speech.text.columns import block_slices, expanded, factorized, joined, mapped, text_column
+from deep_speech.text.tables import HEADINGS, TABLE_SUFFIXES, TIMES, Table, read_parts
 
 Manifest: TypeAlias = pd.DataFrame
 
 DATA_ROOT = "$data_root/"  # SpeechBrain's placeholder for the corpus folder
-NOT_GIVEN = {"", "-", "na", "n/a", "#n/a", "nan", "none", "null"}
-
-_UNFIT_FOR_TRN = re.compile(r"[\s()]")
-_UNFIT_FOR_DEFAULT_ID = re.compile(r"[\s()%@]")  # with the escape and the span mark, so ids stay distinct
-_CLOCK_TIME = re.compile(r"(?:(\d+):)?(\d+):(\d\d(?:\.\d*)?)")
-_GROUPED_OR_DECIMAL = re.compile(r"[1-9]\d{0,2}[.,]\d{3}")
 
 
-def read_manifests(paths: Sequence[Path]) -> Manifest:
-    """Reads and joins manifests, in the order given. The audio is not touched."""
+def read_manifests(paths: Sequence[Path], most_rows: int | None = None) -> Manifest:
+    """Reads and joins manifests, in the order given, up to `most_rows` of each. The audio is not touched."""
     if not paths:
         raise InputError("No manifest was given. Name at least one file.")
     folders = [path.parent.resolve() for path in paths]
-    tables = [_read_rows(path) for path in paths]
-    parts = [from_table(*arguments) for arguments in zip(tables, paths, folders, strict=True)]
-    joined = pd.concat(parts, ignore_index=True)
+    parts, has_id = [], []
+    for path, folder in zip(paths, folders, strict=True):
+        cells = _read_cells(path, most_rows)
+        has_id.append(cells["id"] != "" if "id" in cells else np.zeros(len(cells), bool))
+        parts.append(_from_cells(cells, path, folder))
+    if len(parts) == 1:
+        return parts[0]
+    manifest = pd.concat([part.drop(columns=["path", "source"]) for part in parts], ignore_index=True)
+    for name in ("path", "source"):
+        manifest.insert(parts[0].columns.get_loc(name), name, _joined_repeats([part[name] for part in parts]))
     if len(set(folders)) > 1:
-        _separate_default_ids(joined, tables, folders)
-    return joined
+        folder_of_row = np.repeat(np.array(folders), [len(part) for part in parts])
+        _separate_default_ids(manifest, np.concatenate(has_id), folder_of_row, os.path.commonpath(folders))
+    return manifest
 
 
 def make_manifest(records: Iterable[Mapping[str, Any]]) -> Manifest:
     """A manifest from records with `path`, `transcript` and any other column."""
     records = list(records)
 
-    def texts(column: str) -> list[str]:
-        return ["" if record.get(column) is None else str(record[column]) for record in records]
+    def texts(name: str) -> pd.Series:
+        return text_column(["" if record.get(name) is None else str(record[name]) for record in records])
 
-    written = [os.path.normpath(record["path"]) for record in records]
+    codes, paths = factorized(texts("path"))
+    written = mapped(os.path.normpath, paths)
     times = {name: np.array([record.get(name) for record in records], dtype=np.float64) for name in TIMES}
     return _frame(
-        ids=_ids(texts("id"), written, times["start"], times["end"]),
-        paths=[os.path.abspath(path) for path in written],
-        transcripts=[record["transcript"].strip() for record in records],
+        ids=make_ids(texts("id"), expanded(codes, written), times["start"], times["end"]),
+        paths=expanded(codes, mapped(os.path.abspath, written)),
+        transcripts=text_column([record["transcript"].strip() for record in records]),
         times=times,
         speakers=texts("speaker"),
-        sources=texts("source"),
-        rows=[record.get("row", number) for number, record in enumerate(records, start=1)],
+        sources=expanded(*factorized(texts("source"))),
+        rows=np.array([record.get("row", row) for row, record in enumerate(records, start=1)], np.int64),
     )
 
 
 def from_table(table: Table, source: Path, folder: Path) -> Manifest:
     """The manifest of a table that was read from `source`, whose relative paths start at `folder`."""
-    empty = [""] * len(table.rows)
-    written = [
-        os.path.normpath(path.replace("\\", "/").removeprefix(DATA_ROOT)) for path in table.columns["path"]
-    ]
-    times = {name: _parse_times(table, name, source) for name in TIMES}
-    if "end" not in table.columns:  # NeMo's offset and duration
-        times["end"] = np.round(times["start"] + times["duration"], 9)
-    prefix = os.path.join(folder, "")
-    return _frame(
-        ids=_ids(table.columns.get("id", empty), written, times["start"], times["end"]),
-        paths=[_absolute(path, prefix) for path in written],
-        transcripts=table.columns["transcript"],
-        times=times,
-        speakers=table.columns.get("speaker", empty),
-        sources=[str(source)] * len(table.rows),
-        rows=table.rows,
-    )
+    return _from_cells(_cells([table]), source, folder)
 
 
 def write_manifest(manifest: Manifest, path: Path) -> None:
@@ -97,24 +90,20 @@ def write_manifest(manifest: Manifest, path: Path) -> None:
 
 
 def manifest_lines(manifest: Manifest, folder: Path) -> Iterator[str]:
-    """The header, then each row, of a manifest that is to lie in `folder`."""
+    """The header, then the rows, many at a time, of a manifest that is to lie in `folder`."""
     prefix = os.path.join(folder.resolve(), "")
-    paths = manifest["path"].tolist()
-    sizes = {audio: str(os.path.getsize(audio)) for audio in set(paths) if os.path.isfile(audio)}
-    columns = {
-        "wav_filename": [_relative(audio, prefix) for audio in paths],
-        "wav_filesize": [sizes.get(audio, "") for audio in paths],
-        "transcript": manifest["transcript"].tolist(),
-        "id": manifest["id"].tolist(),
-    }
-    for names in (["duration"], ["start", "end"]):
-        if manifest[names].notna().any(axis=None):
-            columns |= {name: list(map(_format_time, manifest[name].tolist())) for name in names}
-    if (manifest["speaker"] != "").any():
-        columns["speaker"] = manifest["speaker"].tolist()
-    yield "\t".join(columns) + "\n"
-    for cells in zip(*columns.values(), strict=True):
-        yield "\t".join(map(quote_cell, cells)) + "\n"
+    codes, paths = factorized(manifest["path"])
+    files = mapped(lambda path: f"{quote_cell(_relative(path, prefix))}\t{_size(path)}", paths)
+    files = pa.chunked_array(pa.array(files)).combine_chunks()
+    names = ["transcript", "id"]
+    for times in (["duration"], ["start", "end"]):
+        names += times if manifest[times].notna().any(axis=None) else []
+    names += ["speaker"] if (manifest["speaker"] != "").any() else []
+    yield "\t".join(["wav_filename", "wav_filesize", *names]) + "\n"
+    for block in block_slices(len(manifest)):
+        cells = [_written_cells(manifest[name].iloc[block]) for name in names]
+        lines = pc.binary_join_element_wise(files.take(codes[block]), *cells, pa.scalar("\t", files.type))
+        yield "\n".join([*lines.to_numpy(zero_copy_only=False), ""])
 
 
 def locate(row: Any) -> str:
@@ -122,7 +111,7 @@ def locate(row: Any) -> str:
     return f"{row.source}, row {row.row}" if row.source else f"row {row.row}"
 
 
-def _read_rows(path: Path) -> Table:
+def _read_cells(path: Path, most_rows: int | None) -> pd.DataFrame:
     if path.is_dir():
         inside = sorted(file for file in path.iterdir() if file.suffix in TABLE_SUFFIXES)
         example = f", such as {inside[0]}" if inside else ""
@@ -130,34 +119,76 @@ def _read_rows(path: Path) -> Table:
             f"{path} is a folder. Name a manifest file{example}, or make one from the folder's audio "
             f"and transcripts with: deep-speech prepare --corpus=folder --source={path} --out=DIR"
         )
-    table = read_table(path)
-    if not table.rows:
+    cells = _cells(read_parts(path, most_rows))
+    if cells.empty:
         raise InputError(f"{path} has a header but no rows. Add one row for each utterance.")
-    return table
+    return cells
+
+
+def _cells(parts: Iterable[Table]) -> pd.DataFrame:
+    """The text of the columns that the table has, and `row`."""
+    columns: dict[str, dict[int, pd.Series]] = {name: {} for name in HEADINGS}
+    rows = []
+    for number, part in enumerate(parts):
+        rows.append(np.array(part.rows, np.int64))
+        for name, cells in part.columns.items():
+            columns[name][number] = text_column(cells)
+
+    def whole(found: dict[int, pd.Series]) -> pd.Series:
+        return joined(found[at] if at in found else _blank(len(part)) for at, part in enumerate(rows))
+
+    present = {name: whole(found) for name, found in columns.items() if found}
+    return pd.DataFrame(present | {"row": np.concatenate(rows)}, copy=False)
+
+
+def _from_cells(cells: pd.DataFrame, source: Path, folder: Path) -> Manifest:
+    """Takes the columns out of `cells`, so that each is freed once it has been read."""
+    rows, prefix, has_end = cells["row"].to_numpy(), os.path.join(folder, ""), "end" in cells
+
+    def take(name: str) -> pd.Series:
+        return cells.pop(name) if name in cells else _blank(len(rows))
+
+    codes, paths = factorized(take("path"))
+    written = mapped(lambda path: os.path.normpath(path.replace("\\", "/").removeprefix(DATA_ROOT)), paths)
+    times = {name: parse_times(take(name), name, lambda at: f"{source}, row {rows[at]}") for name in TIMES}
+    if not has_end:  # NeMo's offset and duration
+        times["end"] = np.round(times["start"] + times["duration"], 9)
+    return _frame(
+        ids=make_ids(take("id"), expanded(codes, written), times["start"], times["end"]),
+        paths=expanded(codes, mapped(lambda path: _absolute(path, prefix), written)),
+        transcripts=take("transcript"),
+        times=times,
+        speakers=take("speaker"),
+        sources=expanded(np.zeros(len(rows), np.int8), text_column([str(source)])),
+        rows=rows,
+    )
 
 
 def _frame(
     *,
-    ids: list[str],
-    paths: list[str],
-    transcripts: list[str],
+    ids: pd.Series,
+    paths: pd.Series,
+    transcripts: pd.Series,
     times: dict[str, np.ndarray],
-    speakers: list[str],
-    sources: list[str],
-    rows: list[int],
+    speakers: pd.Series,
+    sources: pd.Series,
+    rows: np.ndarray,
 ) -> Manifest:
-    one_line = [transcript.replace("\r", " ").replace("\n", " ") for transcript in transcripts]
-    return pd.DataFrame(
-        {
-            "id": pd.Series(ids, dtype=str),
-            "path": pd.Series(paths, dtype=str),
-            "transcript": pd.Series(one_line, dtype=str),
-            **times,
-            "speaker": pd.Series(speakers, dtype=str),
-            "source": pd.Series(sources, dtype=str),
-            "row": np.array(rows, dtype=np.int64),
-        }
-    )
+    if transcripts.str.contains("[\r\n]").any():
+        transcripts = mapped(lambda text: text.replace("\r", " ").replace("\n", " "), transcripts)
+    columns = {"id": ids, "path": paths, "transcript": transcripts, **times, "speaker": speakers}
+    return pd.DataFrame(columns | {"source": sources, "row": rows}, copy=False)
+
+
+def _blank(rows: int) -> pd.Series:
+    return pd.Series(pa.repeat(pa.scalar("", pa.large_string()), rows), dtype=str)
+
+
+def _joined_repeats(columns: list[pd.Series]) -> pd.Series:
+    """`pd.concat` would spell out every row of categorical columns whose categories differ."""
+    codes, values = zip(*map(factorized, columns), strict=True)
+    offsets = np.cumsum([0, *map(len, values)])
+    return expanded(np.concatenate([part + offsets[at] for at, part in enumerate(codes)]), joined(values))
 
 
 def _absolute(written: str, folder_prefix: str) -> str:
@@ -170,77 +201,29 @@ def _absolute(written: str, folder_prefix: str) -> str:
 
 def _relative(path: str, folder_prefix: str) -> str:
     written = path.removeprefix(folder_prefix)
-    return f"./{written}" if written[0].isspace() or written[0] in "~$" else written
+    return f"./{written}" if written[0].isspace() or written[0] in ("~", "$", *FORMULA_STARTS) else written
 
 
-def _escape(match: re.Match[str]) -> str:
-    return quote(match[0], safe="")
+def _size(path: str) -> str:
+    return str(os.path.getsize(path)) if os.path.isfile(path) else ""
 
 
-def _ids(given: list[str], written: list[str], starts: np.ndarray, ends: np.ndarray) -> list[str]:
-    rows = zip(given, written, starts.tolist(), ends.tolist(), strict=True)
-    return [
-        _UNFIT_FOR_TRN.sub(_escape, name) if name else default_id(path, start, end)
-        for name, path, start, end in rows
-    ]
+def _written_cells(column: pd.Series) -> pa.Array:
+    if column.name in TIMES:
+        return format_times(column.to_numpy(np.float64))
+    if column.str.contains("[\t\n]").any() or column.str.startswith(('"', *FORMULA_STARTS)).any():
+        column = mapped(quote_cell, column)
+    return pa.array(column.astype(str))
 
 
-def default_id(written: str, start: float, end: float) -> str:
-    """The id of a span of the audio at a path. Different paths or spans never give the same id."""
-    name = _UNFIT_FOR_DEFAULT_ID.sub(_escape, written)
-    if math.isnan(start) and math.isnan(end):
-        return name
-    return f"{name}@{_format_time(start)}-{_format_time(end)}"
-
-
-def _separate_default_ids(joined: Manifest, tables: list[Table], folders: list[Path]) -> None:
+def _separate_default_ids(manifest: Manifest, has_id: np.ndarray, folders: np.ndarray, common: str) -> None:
     """Puts the manifest's folder before default ids that would name two different files."""
-    clashing = joined[joined["id"].duplicated(keep=False)]
-    clashing = clashing[clashing.groupby("id")["path"].transform("nunique") > 1]
-    if clashing.empty:
+    if has_id.all():
         return
-    common = os.path.commonpath(folders)
-    prefixes: list[str] = []
-    for table, folder in zip(tables, folders, strict=True):
-        prefix = _UNFIT_FOR_DEFAULT_ID.sub(_escape, folder.relative_to(common).as_posix()) + "/"
-        prefixes += ["" if given else prefix for given in table.columns.get("id", [""] * len(table.rows))]
-    joined.loc[clashing.index, "id"] = [prefixes[index] + name for index, name in clashing["id"].items()]
-
-
-def _format_time(seconds: float) -> str:
-    return "" if math.isnan(seconds) else repr(seconds)
-
-
-def _parse_times(table: Table, column: str, source: Path) -> np.ndarray:
-    if column not in table.columns:
-        return np.full(len(table.rows), np.nan)
-    cells = table.columns[column]
-    try:
-        seconds = np.array([float(cell) if cell else math.nan for cell in cells])
-    except ValueError:
-        decimal_marks = {max(",.", key=cell.rfind) for cell in cells if "," in cell or "." in cell}
-        seconds = np.array([_parse_time(cell, len(decimal_marks) > 1) for cell in cells])
-    for index in np.flatnonzero(np.isinf(seconds))[:1]:
-        raise InputError(
-            f"{source}, row {table.rows[index]}: the {column} {cells[index]!r} is not a clear number of "
-            "seconds. Write the whole column like 1234.5"
-        )
-    return seconds
-
-
-def _parse_time(cell: str, column_mixes_marks: bool) -> float:
-    """Seconds as people type them; infinite where the cell is not a time, or could be two."""
-    if cell.lower() in NOT_GIVEN:
-        return math.nan
-    if column_mixes_marks and _GROUPED_OR_DECIMAL.fullmatch(cell):
-        return math.inf
-    cell = "".join(cell.split()).removesuffix("s")
-    if "," in cell and "." in cell:  # the first of the two groups thousands
-        cell = cell.replace(min(",.", key=cell.index), "")
-    cell = cell.replace(",", ".")
-    if clock := _CLOCK_TIME.fullmatch(cell):
-        return 3600 * int(clock[1] or 0) + 60 * int(clock[2]) + float(clock[3])
-    try:
-        return float(cell)
-    except ValueError:
-        return math.inf
+    clashing = manifest.iloc[sharing_ids(manifest["id"])]
+    clashing = clashing[clashing.groupby("id")["path"].transform("nunique") > 1]
+    rows = clashing.index[~has_id[clashing.index]]
+    prefixes = {folder: default_id(folder.relative_to(common).as_posix()) for folder in set(folders[rows])}
+    if len(rows):
+        names = zip(folders[rows], manifest["id"][rows], strict=True)
+        manifest.loc[rows, "id"] = [f"{prefixes[folder]}/{name}" for folder, name in names]

@@ -11,12 +11,12 @@ NO_AUDIO = np.zeros(0, np.float32)
 
 class AudioSpans:
     def __init__(self, manifest: Manifest, sample_rate: int) -> None:
-        self._paths = manifest["path"].to_numpy()
-        self._spans = manifest[["start", "end"]].to_numpy()
+        self._paths = manifest["path"].array
+        self._spans = manifest["start"].to_numpy(), manifest["end"].to_numpy()
         self._sample_rate = sample_rate
 
     def span(self, row: int) -> Span:
-        start, end = (None if np.isnan(time) else float(time) for time in self._spans[row])
+        start, end = (None if np.isnan(times[row]) else float(times[row]) for times in self._spans)
         return Span(str(self._paths[row]), start, end)
 
     def read(self, row: int) -> np.ndarray:

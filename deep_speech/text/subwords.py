@@ -1,7 +1,9 @@
 """A SentencePiece model, with its pieces numbered as a layout wants them."""
 
 from collections.abc import Iterable, Sequence
+from itertools import chain
 
+import numpy as np
 import sentencepiece
 
 from deep_speech.core.errors import InputError
@@ -49,6 +51,16 @@ class Subwords:
         if (WORD_START in text or self._unknown in ids) and (unknown := self.unknown(text)):
             raise InputError(f"The vocabulary lacks {name_characters(unknown)}.")
         return ids
+
+    def encode_all(self, texts: list[str], unknown: int) -> tuple[np.ndarray, list[int]]:
+        """The tokens of many texts end to end, and how many each has. `unknown` stands for what it lacks."""
+        pieces = self._processor.encode(list(map(self._fold, texts)))
+        lengths = list(map(len, pieces))
+        ids = np.array(self._ids, np.int32)[np.fromiter(chain.from_iterable(pieces), np.int32, sum(lengths))]
+        ids[ids == self._unknown] = unknown
+        if WORD_START in "".join(texts):
+            ids[np.repeat([WORD_START in text for text in texts], lengths)] = unknown
+        return ids, lengths
 
     def decode(self, ids: Iterable[int]) -> str:
         return " ".join(b"".join(self.spellings[index] for index in ids).decode(errors="replace").split())

@@ -2,12 +2,15 @@
 
 import json
 import re
-from collections.abc import Iterator
+from collections import deque
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from itertools import chain, islice
 from pathlib import Path
 
 from deep_speech.core.errors import InputError
-from deep_speech.text.files import read_text
+from deep_speech.text.cells import SEPARATORS, continuation_lines, split_cells
+from deep_speech.text.files import read_text, stream_lines
 
 # The headings that each column goes by. Where a table has several, the earliest wins.
 HEADINGS = {
@@ -25,12 +28,13 @@ HEADINGS = {
 REQUIRED = ("path", "transcript")
 TIMES = ("duration", "start", "end")
 TABLE_SUFFIXES = (".tsv", ".csv", ".jsonl")
-SEPARATORS = "\t,;|"
 MAX_LINES_ABOVE_HEADER = 50
+ROWS_IN_PART = 1 << 14
 
-_QUOTED = {
-    separator: re.compile(rf' *"((?:[^"]|"")*+)" *(?={re.escape(separator)}|\Z)') for separator in SEPARATORS
-}
+_JSON_ARRAY = re.compile(r'\s*\[\s*\{\s*"')
+_SURROGATE = re.compile("[\ud800-\udfff]")
+
+_Row = tuple[int, Sequence[str]]  # the line on which it starts, and its cells
 
 
 class NoHeaderError(InputError):
@@ -46,28 +50,44 @@ class Table:
 @dataclass(frozen=True)
 class _Header:
     line: int
+    text: str
     separator: str
     names: list[str]
     positions: dict[str, int]
 
 
 def read_table(path: Path) -> Table:
-    lines = read_text(path).split("\n")
-    if next(filter(str.strip, lines), "").lstrip().startswith("{"):
-        return _read_json_lines(path, lines)
-    header = _find_header(path, lines)
-    table = Table({column: [] for column in header.positions}, [])
-    appenders = [(table.columns[column].append, at) for column, at in header.positions.items()]
-    path_at = header.positions["path"]
-    for row, cells in _records(lines, header):
-        if len(cells) != len(header.names) or not cells[path_at].strip():
-            if not "".join(cells).strip() or cells[0].startswith("#"):
-                continue
-            cells = _fit(cells, header, f"{path}, row {row}")
-        table.rows.append(row)
-        for append, at in appenders:
-            append(cells[at].strip())
+    (table,) = read_parts(path, rows_in_part=None)
     return table
+
+
+def read_parts(
+    path: Path, most_rows: int | None = None, rows_in_part: int | None = ROWS_IN_PART
+) -> Iterator[Table]:
+    """A table of any size, in one part or more. A part of JSON lines has `end` only if a row gives one."""
+    lines = iter(read_text(path).split("\n")) if path.is_fifo() else stream_lines(path)
+    head = list(islice(lines, MAX_LINES_ABOVE_HEADER + 1))
+    is_json = next(filter(str.strip, head), "").lstrip().startswith("{")
+    if is_json:
+        positions, width = {column: at for at, column in enumerate(HEADINGS)}, len(HEADINGS)
+        rows = _json_rows(path, chain(head, lines))
+    else:
+        header = _find_header(path, head)
+        positions, width = header.positions, len(header.names)
+        rows = _delimited_rows(path, chain(head[header.line :], lines), header)
+    rows = islice(rows, most_rows)
+    while True:
+        numbers: list[int] = []
+        flat: list[str] = []
+        for number, cells in islice(rows, rows_in_part):
+            numbers.append(number)
+            flat += cells
+        columns = {column: list(map(str.strip, flat[at::width])) for column, at in positions.items()}
+        if is_json and not any(columns["end"]):
+            del columns["end"]
+        yield Table(columns, numbers)
+        if len(numbers) != rows_in_part:
+            return
 
 
 def is_table(path: Path, head: list[str]) -> bool:
@@ -77,13 +97,6 @@ def is_table(path: Path, head: list[str]) -> bool:
     except NoHeaderError:
         return path.suffix.lower() in TABLE_SUFFIXES or bool(re.match(r'\s*\{\s*"', "".join(head)))
     return True
-
-
-def quote_cell(cell: str) -> str:
-    """A cell of a tab-separated table, in the form that `read_table` and spreadsheets read back."""
-    if "\t" in cell or "\n" in cell or cell.startswith('"'):
-        return '"' + cell.replace('"', '""') + '"'
-    return cell
 
 
 def _heading(cell: str) -> str:
@@ -98,7 +111,7 @@ def _headings_used(names: list[str]) -> dict[str, str]:
 def _find_header(path: Path, lines: list[str]) -> _Header:
     for index, line in enumerate(lines[: MAX_LINES_ABOVE_HEADER + 1]):
         for separator in SEPARATORS:
-            names = [_heading(cell) for cell in _split(line, separator)]
+            names = [_heading(cell) for cell in split_cells(line, separator)]
             used = _headings_used(names)
             if not all(column in used for column in REQUIRED):
                 continue
@@ -114,7 +127,12 @@ def _find_header(path: Path, lines: list[str]) -> _Header:
             while not names[-1]:
                 names.pop()
             positions = {column: names.index(name) for column, name in used.items()}
-            return _Header(index + 1, separator, names, positions)
+            return _Header(index + 1, line, separator, names, positions)
+    if _JSON_ARRAY.match("".join(lines)):
+        raise NoHeaderError(
+            f"{path} is one JSON array. Write one object on each line instead, as pandas does with "
+            'to_json(orient="records", lines=True).'
+        )
     first = next(filter(str.strip, lines), "")
     found = f"it begins {first[:80]!r}" if first else "it is empty"
     raise NoHeaderError(
@@ -123,68 +141,42 @@ def _find_header(path: Path, lines: list[str]) -> _Header:
     )
 
 
-def _split(line: str, separator: str) -> list[str]:
-    """A cell is quoted only if a quote both opens and closes it. Any other quote is text."""
-    if '"' not in line:
-        return line.split(separator)
-    cells = []
-    position = 0
-    while position <= len(line):
-        if quoted := _QUOTED[separator].match(line, position):
-            cells.append(quoted[1].replace('""', '"'))
-            end = quoted.end()
-        else:
-            end = line.find(separator, position)
-            end = len(line) if end < 0 else end
-            cells.append(line[position:end])
-        position = end + 1
-    return cells
+def _delimited_rows(path: Path, lines: Iterator[str], header: _Header) -> Iterator[_Row]:
+    """One cell a column, for each record below the header."""
+    separator, width, path_at = header.separator, len(header.names), header.positions["path"]
+    least_cells = 1 + max(header.positions[column] for column in REQUIRED)
+    ahead: deque[str] = deque()  # lines that were read in search of a closing quote
 
+    def following() -> Iterator[str]:
+        yield from tuple(ahead)
+        for line in lines:
+            ahead.append(line)
+            yield line
 
-def _records(lines: list[str], header: _Header) -> Iterator[tuple[int, list[str]]]:
-    """The line number and cells of each record below the header."""
-    separator, header_text = header.separator, lines[header.line - 1]
     row = header.line
-    while row < len(lines):
-        line = lines[row]
-        row += 1
-        if line == header_text:  # manifests joined with `cat`
+    while (line := ahead.popleft() if ahead else next(lines, None)) is not None:
+        start = row = row + 1
+        if line == header.text:  # manifests joined with `cat`
             continue
-        cells = _split(line, separator)
-        extra = 0
-        if '"' in line:
-            if (separator + line).endswith(separator + cells[-1]):  # the last cell's quotes did not pair up
-                extra = _continuation_lines(cells[-1], lines, row, separator)
-            if extra:
-                cells = _split("\n".join(lines[row - 1 : row + extra]), separator)
-            elif len(cells) < len(header.names) == line.count(separator) + 1:
-                cells = line.split(separator)  # stray quotes in two cells looked like one pair
-        yield row, cells
-        row += extra
-
-
-def _continuation_lines(cell: str, lines: list[str], following: int, separator: str) -> int:
-    """How many further lines a spreadsheet's quoted cell runs over.
-
-    Every row holds a separator, so stopping at the first one means a stray quote cannot join rows.
-    """
-    if not cell.startswith('"') or cell.count('"') % 2 == 0:
-        return 0
-    for index in range(following, len(lines)):
-        piece, next_cell, _ = lines[index].partition(separator)
-        cell += "\n" + piece
-        if piece.count('"') % 2:
-            return index - following + 1 if _QUOTED[separator].match(cell) else 0
-        if next_cell:
-            break
-    return 0
+        if '"' not in line:
+            cells = line.split(separator)
+        elif extra := continuation_lines(line, following, separator, least_cells):
+            cells = split_cells("\n".join([line, *(ahead.popleft() for _ in range(extra))]), separator)
+            row += extra
+        elif len(cells := split_cells(line, separator)) < width == line.count(separator) + 1:
+            cells = line.split(separator)  # stray quotes in two cells looked like one pair
+        while len(cells) > width and not cells[-1].strip():
+            cells.pop()
+        if len(cells) != width or not cells[path_at].strip():
+            if not "".join(cells).strip() or cells[0].startswith("#"):
+                continue
+            cells = _fit(cells, header, f"{path}, row {start}")
+        yield start, cells
 
 
 def _fit(cells: list[str], header: _Header, where: str) -> list[str]:
     """One cell a column, for a row that has too many or too few."""
     width = len(header.names)
-    while len(cells) > width and not cells[-1].strip():
-        cells.pop()
     counts = f"{where}: the header has {width} columns but this row has {len(cells)}"
     if len(cells) > width:
         may_be_decimal_comma = (
@@ -202,8 +194,8 @@ def _fit(cells: list[str], header: _Header, where: str) -> list[str]:
     return cells + [""] * (width - len(cells))
 
 
-def _read_json_lines(path: Path, lines: list[str]) -> Table:
-    table = Table({column: [] for column in HEADINGS}, [])
+def _json_rows(path: Path, lines: Iterator[str]) -> Iterator[_Row]:
+    """One cell for each of HEADINGS."""
     keys_by_layout: dict[tuple[str, ...], dict[str, str]] = {}
     # Numbers stay as they were written, so the transcript 1.50 is not turned into 1.5.
     decoder = json.JSONDecoder(parse_int=str, parse_float=str, parse_constant=str, strict=False)
@@ -211,7 +203,7 @@ def _read_json_lines(path: Path, lines: list[str]) -> Table:
         if not line.strip():
             continue
         try:
-            record = decoder.decode(line)
+            record = decoder.decode(line.rstrip(", "))
         except (ValueError, RecursionError):
             record = None
         if not isinstance(record, dict):
@@ -220,8 +212,9 @@ def _read_json_lines(path: Path, lines: list[str]) -> Table:
         if layout not in keys_by_layout:
             keys = {_heading(key): key for key in layout}
             keys_by_layout[layout] = {c: keys[name] for c, name in _headings_used(list(keys)).items()}
-        for column, cells in table.columns.items():
-            value = record.get(keys_by_layout[layout].get(column))
+        keys, cells = keys_by_layout[layout], []
+        for column in HEADINGS:
+            value = record.get(keys.get(column))
             if value is None and column not in REQUIRED:
                 value = ""
             if not isinstance(value, str) or (column == "path" and not value.strip()):
@@ -229,8 +222,7 @@ def _read_json_lines(path: Path, lines: list[str]) -> Table:
                     f"{path}, row {row} has no usable {column}. "
                     'Write rows like {"audio_filepath": "a.wav", "text": "hello", "duration": 1.5}'
                 )
-            cells.append(value.strip())
-        table.rows.append(row)
-    if not any(table.columns["end"]):
-        del table.columns["end"]
-    return table
+            cells.append(value)
+        if "\\u" in line and (half := _SURROGATE.search("".join(cells))):
+            raise InputError(f"{path}, row {row} holds {half[0]!a}, which is half a character. Remove it.")
+        yield row, cells

@@ -4,18 +4,20 @@ import hashlib
 import logging
 import math
 import os
-from collections.abc import Iterator
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Self
 
-from deep_speech.audio.framing import frame_count
+import numpy as np
+import pandas as pd
+
 from deep_speech.core.errors import InputError
 from deep_speech.core.folder import BEST, CHECKPOINT, TOKENIZER, VOCABULARY, WEIGHTS
 from deep_speech.core.model import FeatureCache
 from deep_speech.core.recipe import Augmentation, Data, Recipe
 from deep_speech.core.tokenizer import Tokenizer
-from deep_speech.corpora.audit import Problem, audit, describe_problems, overlap
+from deep_speech.corpora.audit import Problem, audit, describe_problems, locations, overlap
 from deep_speech.corpora.demo import demo_manifests
 from deep_speech.corpora.holdout import hold_out
 from deep_speech.corpora.manifest import Manifest, locate, read_manifests
@@ -23,24 +25,29 @@ from deep_speech.inference.evaluation import evaluation_refusal
 from deep_speech.inference.stored import StoredLm, StoredModel
 from deep_speech.inference.tokenizer_files import load_tokenizer, save_tokenizer
 from deep_speech.pipeline.utterances import AudioSpans
+from deep_speech.text.columns import as_lines, block_slices, blocks, mapped, release_memory, sorted_order
+from deep_speech.text.labels import count_tokens
 from deep_speech.text.normalizers import get_labeller, get_normalizer
-from deep_speech.text.subwords import Subwords
 from deep_speech.text.tokenizers import fit_same_weights, identity, spellings
 from deep_speech.text.vocabulary import name_characters
 from deep_speech.training.tokens import choose_tokenizer, given_parts
-from deep_speech.words.ngram import NgramModel, named_ngram
+from deep_speech.training.unfit import unfit_rows
+from deep_speech.words.ngram import NgramModel
 
 logger = logging.getLogger(__name__)
 
 MAX_UNUSABLE_SHARE = 0.05
 SAMPLED_FILES, SAMPLED_BYTES = 256, 4096
 
+Reader = Callable[[Sequence[Path]], Manifest]
+
 
 @dataclass(frozen=True)
 class Corpus:
-    train: Manifest  # usable rows in id order, with a column `text` of labels
+    train: Manifest  # usable rows in id order, with a column `tokens` that counts each one's
     dev: Manifest
     tokenizer: Tokenizer
+    labeller: Callable[[str], str]
     skipped: list[Problem]
     is_held_out: bool
     lm: StoredLm | None = None
@@ -53,10 +60,11 @@ class Corpus:
         digest = hashlib.sha256(b"" if self.is_tokenizer_learned else identity(self.tokenizer))
         for manifest in (self.train, self.dev.sort_values("id")):
             for column in ("id", "transcript"):
-                digest.update("\n".join([*manifest[column].tolist(), ""]).encode())
-            digest.update(
-                (manifest[["start", "duration"]].fillna(0).to_numpy() * 1000).round().astype("<i8").tobytes()
-            )
+                for lines in as_lines(blocks(manifest[column])):
+                    digest.update(lines)
+            for block in block_slices(len(manifest)):
+                spans = manifest.iloc[block][["start", "duration"]].fillna(0).to_numpy()
+                digest.update((spans * 1000).round().astype("<i8").tobytes())
             for path in manifest["path"].iloc[:: len(manifest) // SAMPLED_FILES + 1]:
                 with open(path, "rb") as file:
                     file.seek(os.path.getsize(path) // 2)
@@ -69,18 +77,29 @@ class Corpus:
                 cache.check(map(AudioSpans(rows, sample_rate).span, range(len(rows))))
         return replace(self, cache=cache)
 
+    def with_tokenizer(self, tokenizer: Tokenizer) -> Self:
+        if tokenizer == self.tokenizer:
+            return self
+        counts, _ = count_tokens(tokenizer, mapped(self.labeller, self.train["transcript"]))
+        return replace(self, train=self.train.assign(tokens=counts), tokenizer=tokenizer)
+
     def settled_in(self, run: Path) -> Self:
         """With the tokenizer that the run began with, which another SentencePiece might not learn again."""
         if not self.is_tokenizer_learned:
             return self
         if (run / CHECKPOINT).exists() or (run / BEST / WEIGHTS).exists():
             kept = run / BEST if (run / BEST / VOCABULARY).exists() else run / TOKENIZER
-            return replace(self, tokenizer=load_tokenizer(kept))
+            return self.with_tokenizer(load_tokenizer(kept))
         save_tokenizer(self.tokenizer, run / TOKENIZER)
         return self
 
 
-def prepare_corpus(recipe: Recipe, start: StoredModel | None = None) -> Corpus:
+def prepare_corpus(
+    recipe: Recipe,
+    start: StoredModel | None = None,
+    read_train: Reader = read_manifests,
+    read_dev: Reader = read_manifests,
+) -> Corpus:
     """`start` is the model of --init_from."""
     train_paths, dev_paths = _find_manifests(recipe.data)
     given, lm = given_parts(recipe)
@@ -89,35 +108,30 @@ def prepare_corpus(recipe: Recipe, start: StoredModel | None = None) -> Corpus:
             f"{recipe.data.init_from} was trained with another tokenizer than the one given. Its classes are "
             "matched by symbol, and new ones start from random weights."
         )
-    train, dev = read_manifests(train_paths), read_manifests(dev_paths) if dev_paths else None
+    # A row that is out keeps its place and loses its duration, as a copy of a large corpus takes gigabytes.
+    train, dev = read_train(train_paths), read_dev(dev_paths) if dev_paths else None
     train, skipped = audit(train)
-    train = train.assign(text=train["transcript"].map(get_labeller(recipe.tokens)))
-    wordless = train[(train["text"] == "") & train["duration"].notna()]
+    labeller = get_labeller(recipe.tokens)
+    texts = mapped(labeller, train["transcript"])
+    wordless = np.flatnonzero((texts == "") & train["duration"].notna())
     skipped += [
-        Problem(row.Index, locate(row), "the transcript has no words.", "transcript")
-        for row in wordless.itertuples()
+        Problem(row, location, "the transcript has no words.", "transcript")
+        for row, location in zip(wordless.tolist(), locations(train, wordless), strict=True)
     ]
-    train.loc[wordless.index, "duration"] = math.nan  # as `audit` marks a row that is out
-    if dev is not None:
-        dev, dev_problems = audit(dev, decode=True)
-        if dev_problems:
-            also = f"\nThese training rows are unusable too:\n{describe_problems(skipped)}" if skipped else ""
-            raise InputError(f"{evaluation_refusal(dev_problems)}{also}")
-        if shared := overlap(train, dev):
-            logger.warning(
-                f"{shared} of {len(dev)} dev utterances are also trained on, which flatters the WER."
-            )
-    else:
-        train, dev, skipped = _hold_out(train, skipped, recipe.seed)
+    train.loc[wordless, "duration"] = math.nan
+    dev = _hold_out(train, skipped, recipe.seed) if dev is None else _checked_dev(dev, train, skipped)
 
-    texts = train.dropna(subset="duration")["text"].tolist()
-    if not texts:
+    is_readable = train["duration"].notna().to_numpy()
+    if not is_readable.any():
         check_skipped_share(skipped, len(skipped))
-    tokenizer, is_learned = (given, False) if given else choose_tokenizer(recipe, texts, start)
+    release_memory()
+    tokenizer, is_learned = (given, False) if given else choose_tokenizer(recipe, texts, is_readable, start)
     if isinstance(lm, NgramModel):
         lm.check_spelling(spellings(tokenizer))
-    unfit = list(_unfit_rows(train, tokenizer, recipe))
-    usable = train.drop(index=[problem.index for problem in unfit]).dropna(subset="duration")
+    unfit, train["tokens"] = unfit_rows(train, texts, tokenizer, recipe)
+    del texts
+    train.loc[[problem.index for problem in unfit], "duration"] = math.nan
+    usable = _usable_in_id_order(train)
     skipped = sorted(skipped + unfit, key=lambda problem: problem.index)
     check_skipped_share(skipped, len(skipped) + len(usable) + (0 if dev_paths else len(dev)))
     if skipped:
@@ -125,8 +139,7 @@ def prepare_corpus(recipe: Recipe, start: StoredModel | None = None) -> Corpus:
             f"Skipping {len(skipped)} unusable training rows:\n{describe_problems(skipped, limit=5)}"
         )
     _check_references(dev, tokenizer, recipe)
-    usable = usable.sort_values("id", ignore_index=True)
-    return Corpus(usable, dev, tokenizer, skipped, not dev_paths, lm, is_learned)
+    return Corpus(usable, dev, tokenizer, labeller, skipped, not dev_paths, lm, is_learned)
 
 
 def check_skipped_share(skipped: list[Problem], rows: int) -> None:
@@ -175,41 +188,41 @@ def _find_manifests(data: Data) -> tuple[list[Path], list[Path]]:
     return train, dev or found_dev
 
 
-def _hold_out(rows: Manifest, skipped: list[Problem], seed: int) -> tuple[Manifest, Manifest, list[Problem]]:
-    check_skipped_share(skipped, len(rows))
-    train, dev, sentence = hold_out(rows.dropna(subset="duration").reset_index(drop=True), seed)
-    logger.info("There is no dev set. %s", sentence)
-    # These are still the user's training rows, so a bad one is skipped like any other.
+def _checked_dev(dev: Manifest, train: Manifest, skipped: list[Problem]) -> Manifest:
     dev, problems = audit(dev, decode=True)
-    return train, dev.dropna(subset="duration").reset_index(drop=True), skipped + problems
+    if problems:
+        also = f"\nThese training rows are unusable too:\n{describe_problems(skipped)}" if skipped else ""
+        raise InputError(f"{evaluation_refusal(problems)}{also}")
+    if shared := overlap(train, dev):
+        logger.warning(f"{shared} of {len(dev)} dev utterances are also trained on, which flatters the WER.")
+    return dev
 
 
-def _unfit_rows(train: Manifest, tokenizer: Tokenizer, recipe: Recipe) -> Iterator[Problem]:
-    readable = train.dropna(subset="duration")
-    samples = (readable["duration"].to_numpy() * recipe.features.sample_rate).round().astype(int)
-    limit, longest = recipe.batching.max_utterance_seconds, recipe.model.longest_seconds
-    mend = "take the alphabet from the data with --set=tokens.alphabet=data and no --vocabulary_file"
-    has_neural_lm = recipe.data.lm and not named_ngram(recipe.data.lm)
-    if isinstance(tokenizer, Subwords) or recipe.data.tokenizer or has_neural_lm:
-        mend = "give --tokenizer one that `train_tokenizer` made from this text"
-    for row, frames in zip(
-        readable.itertuples(), frame_count(samples, recipe.features).tolist(), strict=True
-    ):
-        if unknown := tokenizer.unknown(row.text):
-            reason = f"the vocabulary lacks {name_characters(unknown)}. Spell the text out, or {mend}."
-            yield Problem(row.Index, locate(row), reason, "transcript")
-        elif longest and row.duration > longest:
-            reason = (
-                f"it lasts {row.duration:.1f} s, and the model hears at most {longest:g} s at once. Cut it."
-            )
-            yield Problem(row.Index, locate(row), reason, "length")
-        elif row.duration > limit:
-            reason = (
-                f"it lasts {row.duration:.0f} s. Cut it, or raise batching.max_utterance_seconds ({limit:g})."
-            )
-            yield Problem(row.Index, locate(row), reason, "length")
-        elif why := recipe.model.why_untrainable(frames, tokenizer.encode(row.text)):
-            yield Problem(row.Index, locate(row), f"{why}.", "length")
+def _hold_out(train: Manifest, skipped: list[Problem], seed: int) -> Manifest:
+    """Gives the dev set, marks its rows as out of `train`, and adds those that do not decode to `skipped`."""
+    check_skipped_share(skipped, len(train))
+    is_usable = train["duration"].notna()
+    release_memory()
+    is_held, sentence = hold_out(train.loc[is_usable, ["id", "path", "speaker", "duration"]], seed)
+    logger.info("There is no dev set. %s", sentence)
+    rows = np.flatnonzero(is_usable)[is_held]
+    dev, problems = audit(train[train.index.isin(rows)].reset_index(drop=True), decode=True)
+    train.loc[rows, "duration"] = math.nan
+    # These are still the user's training rows, so a bad one is skipped like any other.
+    skipped += [replace(problem, index=int(rows[problem.index])) for problem in problems]
+    return dev.dropna(subset="duration").reset_index(drop=True)
+
+
+def _usable_in_id_order(train: Manifest) -> Manifest:
+    """Empties `train` column by column, so that the corpus is never in memory twice."""
+    release_memory()
+    order = sorted_order(train["id"])
+    order = order[train["duration"].notna().to_numpy()[order]]
+    columns = {}
+    for name in list(train):
+        columns[name] = train.pop(name).array.take(order)
+        release_memory()
+    return pd.DataFrame(columns, copy=False)
 
 
 def _check_references(dev: Manifest, tokenizer: Tokenizer, recipe: Recipe) -> None:

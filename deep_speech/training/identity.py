@@ -11,7 +11,7 @@ from typing import Any, Self
 
 from deep_speech.core import settings
 from deep_speech.core.errors import InputError
-from deep_speech.core.folder import RUN_FILE, read_versioned, write_versioned
+from deep_speech.core.folder import RUN_FILE, read_versioned, refuse_newer, write_versioned
 from deep_speech.core.recipe import Recipe
 
 RUNS = Path("runs")
@@ -65,6 +65,8 @@ class Identity:
     def candidates(self) -> Iterator[tuple[Path, Self]]:
         """The runs that may be this one: that in --model_dir, or those in this recipe's default folders."""
         named = self.recipe.run.model_dir
+        if named:
+            refuse_newer(Path(named).expanduser())
         pattern = f"{self._prefix()}-{'[0-9a-f]' * HASH_DIGITS}"
         for folder in [Path(named).expanduser()] if named else sorted(RUNS.glob(pattern)):
             with suppress(InputError):  # not a run, or not one that this release can read

@@ -1,19 +1,30 @@
 """Which tokenizer and language model a run gets."""
 
+import hashlib
 import logging
+from itertools import chain
+
+import numpy as np
+import pandas as pd
+import sentencepiece
 
 from deep_speech.core.errors import InputError
-from deep_speech.core.recipe import Recipe
+from deep_speech.core.recipe import Recipe, Tokens
 from deep_speech.core.tokenizer import Tokenizer
+from deep_speech.corpora.remembered import recall, remember
 from deep_speech.inference.parts import read_lm, read_tokenizer
 from deep_speech.inference.search_defaults import search_defaults
 from deep_speech.inference.stored import StoredLm, StoredModel
+from deep_speech.text.columns import as_lines, blocks, distinct_characters
 from deep_speech.text.subwords import Subwords
 from deep_speech.text.tokenizers import train_tokenizer
 from deep_speech.text.vocabulary import Vocabulary
 from deep_speech.words.ngram import NgramModel, named_ngram
 
 logger = logging.getLogger(__name__)
+
+STORE = "tokenizers-1"  # change this name along with any change in how subwords are learned
+LEAST_TEXTS_TO_REMEMBER = 10_000
 
 
 def given_parts(recipe: Recipe) -> tuple[Tokenizer | None, StoredLm | None]:
@@ -49,7 +60,9 @@ def given_parts(recipe: Recipe) -> tuple[Tokenizer | None, StoredLm | None]:
     return tokenizer, lm
 
 
-def choose_tokenizer(recipe: Recipe, texts: list[str], start: StoredModel | None) -> tuple[Tokenizer, bool]:
+def choose_tokenizer(
+    recipe: Recipe, texts: pd.Series, is_usable: np.ndarray, start: StoredModel | None
+) -> tuple[Tokenizer, bool]:
     """The tokenizer of a run that was given none, and whether SentencePiece has just learned it."""
     tokens = recipe.tokens
     if start and start.lm:
@@ -66,8 +79,25 @@ def choose_tokenizer(recipe: Recipe, texts: list[str], start: StoredModel | None
             )
         elif isinstance(old := start.tokenizer, Vocabulary) and tokens.alphabet == "data":
             characters = old.laid_out("shared").symbols
-            return Vocabulary.from_texts([*texts, *characters]).laid_out(old.layout), False
+            seen = distinct_characters(blocks(texts, is_usable))
+            return Vocabulary.from_texts([*seen, *characters]).laid_out(old.layout), False
         else:
             return start.tokenizer, False
-    tokenizer = train_tokenizer(texts, tokens)
-    return tokenizer, isinstance(tokenizer, Subwords)
+    if tokens.kind == "characters":
+        return train_tokenizer(distinct_characters(blocks(texts, is_usable)), tokens), False
+    return _learn_subwords(texts, is_usable, tokens), True
+
+
+def _learn_subwords(texts: pd.Series, is_usable: np.ndarray, tokens: Tokens) -> Tokenizer:
+    """Learning from a large corpus takes a minute, which a resumed run is spared."""
+    digest = hashlib.sha256(f"{sentencepiece.__version__} {tokens}".encode())
+    for lines in as_lines(blocks(texts, is_usable)):
+        digest.update(lines)
+    key = digest.digest()
+    is_large, stamps = len(texts) >= LEAST_TEXTS_TO_REMEMBER, {key: b""}
+    if is_large and (known := recall(STORE, stamps)):
+        return Subwords(known[key], tokens.layout)
+    tokenizer = train_tokenizer(chain.from_iterable(blocks(texts, is_usable)), tokens)
+    if is_large and isinstance(tokenizer, Subwords):
+        remember(STORE, stamps, {key: tokenizer.model})
+    return tokenizer

@@ -3,8 +3,13 @@ import random
 import pytest
 
 from deep_speech.core.errors import InputError
-from deep_speech.corpora.holdout import hold_out
+from deep_speech.corpora import holdout
 from deep_speech.corpora.manifest import make_manifest
+
+
+def hold_out(manifest, seed):
+    is_held, sentence = holdout.hold_out(manifest, seed)
+    return manifest[~is_held], manifest[is_held], sentence
 
 
 def corpus(speakers, recordings, seconds=10, folder="/corpus"):

@@ -33,7 +33,7 @@ def test_a_few_unusable_rows_are_skipped_each_with_its_row_and_reason(tmp_path):
     fits = (noise_file(tmp_path / "fits.wav", 0.22), "Hello!")
     corpus = prepare_corpus(recipe_for(tmp_path, [*bad, fits, *demo_rows("train", 80)], demo_rows("dev", 2)))
     assert len(corpus.train) == 81
-    assert "hello" in corpus.train["text"].tolist()
+    assert corpus.train["tokens"][corpus.train["transcript"] == "Hello!"].tolist() == [5]
     reasons = ["does not exist", "'7' (U+0037)", "5 output frames and needs 6", "no words"]
     for row, (problem, reason) in enumerate(zip(corpus.skipped, reasons, strict=True), start=2):
         assert problem.location.endswith(f"train.tsv, row {row}")
