@@ -10,7 +10,7 @@ the next row takes a dozen integer operations (Myers's bit-vector algorithm).
 
 from collections.abc import Sequence
 
-from rapidfuzz.distance import Prefix
+from rapidfuzz.distance import Postfix, Prefix
 
 CORRECT, SUBSTITUTION, INSERTION, DELETION = "=", "S", "I", "D"
 
@@ -26,9 +26,17 @@ def align_words(reference: Sequence[str], hypothesis: Sequence[str]) -> str:
     """One letter of `=SID` for each step of a cheapest way from the reference to the hypothesis."""
     if reference == hypothesis:
         return CORRECT * len(reference)
-    # A shared beginning changes no tie. A shared end could, since ties are settled from there.
-    shared = Prefix.similarity(reference, hypothesis)
+    shared = Prefix.similarity(reference, hypothesis)  # a shared beginning changes no tie
     reference, hypothesis = reference[shared:], hypothesis[shared:]
+    # A shared end can. But D never falls along a diagonal, so without a tie at its first word it has none.
+    if (spare := Postfix.similarity(reference, hypothesis) - 1) > 0:
+        steps = _walk_table(reference[:-spare], hypothesis[:-spare])
+        if steps.endswith(CORRECT):
+            return CORRECT * shared + steps + CORRECT * spare
+    return CORRECT * shared + _walk_table(reference, hypothesis)
+
+
+def _walk_table(reference: Sequence[str], hypothesis: Sequence[str]) -> str:
     columns_of: dict[str, int] = {}
     for column, word in enumerate(hypothesis):
         columns_of[word] = columns_of.get(word, 0) | 1 << column
@@ -54,7 +62,7 @@ def align_words(reference: Sequence[str], hypothesis: Sequence[str]) -> str:
             else:
                 column -= 1
                 steps.append(CORRECT if match >> column & 1 else SUBSTITUTION)
-    return CORRECT * shared + INSERTION * column + "".join(reversed(steps))
+    return INSERTION * column + "".join(reversed(steps))
 
 
 def _next_rows(row: _Row, matches: Sequence[int], all_columns: int) -> list[_Row]:

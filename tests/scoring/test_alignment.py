@@ -44,6 +44,8 @@ def test_equals_the_full_table(block_rows, monkeypatch):
     for _ in range(500):
         words, longest = "abcdefgh"[: rng.randint(1, 8)], rng.choice([4, 4, 12, 12, 70])
         reference, hypothesis = (rng.choices(words, k=rng.randint(0, longest)) for _ in range(2))
+        ending = rng.choices(words, k=rng.choice([0, 2, 5]))
+        reference, hypothesis = reference + ending, hypothesis + ending
         assert align_words(reference, hypothesis) == full_table_alignment(reference, hypothesis)
 
 
