@@ -1,0 +1,1 @@
+"""Checks of the devices and the loader, before a long run."""
