@@ -20,6 +20,7 @@ from deep_speech.core import registry
 from deep_speech.core.errors import InputError
 from deep_speech.core.recipe import Recipe
 from deep_speech.core.settings import changed
+from deep_speech.training.cluster import refuse_cluster
 from deep_speech.training.options import OPTIONS, Option, named_recipe, parse_change
 from deep_speech.words import arpa
 
@@ -77,6 +78,8 @@ def run(values: flags.FlagValues, files: list[str]) -> int:
         result = train_lm(recipe, started)
     except InputError as error:  # the run folder knows itself by the flag of `train`
         raise InputError(str(error).replace("--model_dir", "--out")) from None
+    if not result.is_chief:  # of several workers, one speaks
+        return 128 + result.signal_number if result.signal_number else 0
     if result.signal_number:
         logger.info("Stopped at step %d. Run the same command to resume.", result.global_step)
     elif result.best:
@@ -95,6 +98,7 @@ def run(values: flags.FlagValues, files: list[str]) -> int:
 def _run_ngram(values: flags.FlagValues, started: float) -> int:
     from seq2seq.commands.train_ngram import train_ngram
 
+    refuse_cluster("Counting n-grams")
     for name in values:
         if values[name].present and name not in NGRAM_FLAGS:
             raise InputError(f"--{name} is for a neural LM. An n-gram model needs none, so leave it out.")
