@@ -1,7 +1,7 @@
 """The course of a run, from its log."""
 
 import json
-import math
+import sys
 from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass
@@ -77,14 +77,21 @@ def _read_log(path: Path) -> list[Record]:
     records: list[Record] = []
     with path.open("rb") as log:
         for line in log:
-            with suppress(ValueError, KeyError, TypeError):
+            with suppress(ValueError, KeyError, TypeError, OverflowError, RecursionError):
                 record = json.loads(line)
                 event, step = record["event"], int(record["global_step"])
                 while event == "start" and records and records[-1]["global_step"] > step:
                     records.pop()
-                if _is_number(record["seconds"]):
+                if _is_sound(record):
                     records.append(record)
     return records
+
+
+def _is_sound(record: Record) -> bool:
+    low, high = record.get("wer_interval") or (0, 0)
+    epoch = record["epoch"] if record["event"] in ("train", "evaluation", "average") else 0
+    numbers = (record["global_step"], record["seconds"], epoch, record.get("cer", 0), low, high)
+    return all(map(_is_number, numbers))
 
 
 def _points(records: Sequence[Record], name: str) -> list[Point]:
@@ -92,4 +99,4 @@ def _points(records: Sequence[Record], name: str) -> list[Point]:
 
 
 def _is_number(value: Any) -> bool:
-    return isinstance(value, int | float) and math.isfinite(value)
+    return isinstance(value, int | float) and abs(value) <= sys.float_info.max

@@ -29,7 +29,12 @@ class Description:
             raise InputError(f"{path} is over the limit of {MAX_BYTES >> 20} MiB for a model's settings.")
         try:
             self._root = YAML(typ="base", pure=True).compose(read_text(path)) if path else None
-        except (YAMLError, RecursionError) as error:
+        except (
+            YAMLError,
+            RecursionError,
+            OverflowError,
+            ValueError,
+        ) as error:  # the last two for bad escapes
             reason = " ".join(str(error).split())
             raise InputError(f"{path} is not valid YAML ({reason}). Fetch it again.") from None
         if path and not isinstance(self._root, MappingNode):
