@@ -26,6 +26,12 @@ def read(path, content, encoding="utf-8"):
         ("a.txt", KALDI),
         ("a.tsv", MANIFEST),
         ("a.txt", MANIFEST),
+        ("a.txt", MANIFEST.replace("wav_filename", "path")),
+        ("a.txt", "ID\tText\na-1\tcafé (laughs)\na-2\t\n007\tnan\n"),
+        ("a.csv", '"id";"text"\n"a-1";"café (laughs)"\n"a-2";""\n;\n007;nan\n'),
+        ("a.csv", "utt_id,transcript\na-1,café (laughs)\na-2,\n007,nan\n"),
+        ("a.txt", '"a-1 café (laughs)"\na-2\n007 nan\n'),
+        ("a.trn", "<s> café (laughs) </s> (a-1)\n<s> </s> (a-2)\n<S> nan </S> (007)\n"),
     ],
 )
 def test_every_format_as_windows_saves_it(tmp_path, name, content, encoding):
@@ -45,6 +51,19 @@ def test_accents_in_ids_take_one_form(tmp_path):
     assert read(tmp_path / "a.trn", "yes (jose\u0301-1)\n") == {"jos\u00e9-1": "yes"}
 
 
+@pytest.mark.parametrize("line", ["שלום \u200e(a-1)\u200e", "שלום (\u202aa-1\u202c)", "\u200fa-1\u200f שלום"])
+def test_direction_marks_are_no_part_of_an_id(tmp_path, line):
+    ((name, text),) = read(tmp_path / "a.txt", line).items()
+    assert (name, text.strip("\u200e ")) == ("a-1", "שלום")
+
+
+def test_any_text_survives_a_trn_file(tmp_path):
+    rng = random.Random(0)
+    words = [";;", ";", "(", ")", '"', "a", "wav_filename,transcript", "你好", "שלום", "{"]
+    texts = {str(number): " ".join(rng.choices(words, k=rng.randint(0, 3))) for number in range(500)}
+    assert read(tmp_path / "a.trn", format_trn(texts, texts.values())) == texts
+
+
 def test_any_id_survives_a_trn_file(tmp_path):
     rng = random.Random(0)
     ids = [f"{number}{''.join(rng.choices('ab() /%;é' + chr(9) + chr(10), k=6))}" for number in range(200)]
@@ -60,6 +79,7 @@ def test_any_id_survives_a_trn_file(tmp_path):
         ("a.trn", "x (a)\ny ()\n", "line 2: .* does not end with an id"),
         ("a.txt", "x (a)\ny (b)\nz (c\n", "line 3: .* does not end with an id"),
         ("a.tsv", "a\tx\nb\ty\n", r"no header.*\n.*save it as \.txt"),
+        ("a.csv", 'id,text\na,"two\nlines"\n', "line 3: .* is not an id"),
         ("a.trn", "\n", "holds no transcripts"),
     ],
 )

@@ -20,7 +20,7 @@ def test_streaming_gives_the_lines_of_reading_whole(tmp_path, encoding):
 
 def test_manifests_and_text_are_told_apart_and_joined_in_order(tmp_path):
     files = {
-        "a.txt": "{laughs} Hello, you.\n\n...\nfile\ttwo\n",
+        "a.txt": "<s> {laughs} Hello, you. </s>\n\n...\nfile\ttwo\n",
         "b.txt": "My corpus\nwav_filename;transcript\nx.wav;From a table\n",
         "c.json": '{"audio_filepath": "x.wav", "text": "From JSON"}\n',
     }

@@ -4,7 +4,7 @@ import pytest
 
 from deep_speech.core.errors import InputError
 from deep_speech.text import files
-from deep_speech.text.files import read_text
+from deep_speech.text.files import read_text, stream_lines
 
 
 @pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16"])
@@ -27,6 +27,30 @@ def test_other_bytes_are_refused(tmp_path, content):
     (tmp_path / "a.tsv").write_bytes(content)
     with pytest.raises(InputError, match=r"a\.tsv is not text"):
         read_text(tmp_path / "a.tsv")
+
+
+@pytest.mark.parametrize(
+    "content",
+    [
+        "a.wav\tпривет всем".encode("cp1251"),
+        "a.wav\tκαλημέρα".encode("cp1253"),
+        "a.wav\t今天天气很好".encode("gbk"),
+        "a.wav\t안녕하세요".encode("cp949"),
+        "a.wav\tgrüße\n".encode() + "b.wav\tcafé\n".encode("cp1252"),
+    ],
+    ids=["cp1251", "cp1253", "gbk", "cp949", "mixed"],
+)
+def test_other_code_pages_do_not_pass_for_cp1252(tmp_path, content):
+    (tmp_path / "a.tsv").write_bytes(content)
+    for read in (read_text, lambda path: list(stream_lines(path))):
+        with pytest.raises(InputError, match=r"a\.tsv is not sound UTF-8.*Save it as UTF-8"):
+            read(tmp_path / "a.tsv")
+
+
+def test_western_text_that_is_dense_in_accents_is_still_cp1252(tmp_path):
+    text = "hääyöaie þýðing «À l’été» IRMÃ» ação……………"
+    (tmp_path / "a").write_bytes(text.encode("cp1252"))
+    assert [read_text(tmp_path / "a")] == list(stream_lines(tmp_path / "a")) == [text]
 
 
 def test_missing_and_oversized_files_are_named(tmp_path, monkeypatch):

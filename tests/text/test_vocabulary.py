@@ -38,6 +38,17 @@ def test_bad_files_name_the_row(tmp_path, text, message):
         Vocabulary.from_file(tmp_path / "v")
 
 
+@pytest.mark.parametrize("space", [" ", '" "', "<space>"])
+def test_a_spreadsheets_quotes_are_not_symbols(tmp_path, space):
+    (tmp_path / "v").write_text(f'"# a, b"\n"a"\n","\n""""\n{space}\nb\n')
+    assert Vocabulary.from_file(tmp_path / "v").symbols == ("a", ",", '"', " ", "b")
+
+
+def test_a_letter_that_the_normal_form_takes_apart_gives_its_parts(tmp_path):
+    (tmp_path / "v").write_text("\u0958\n\u0915\n\u095b\n-\n", encoding="utf-8")
+    assert Vocabulary.from_file(tmp_path / "v").symbols == ("\u0915", "\u093c", "\u091c")
+
+
 def test_unknown_characters_are_named_in_order():
     assert Vocabulary.english().unknown("é 7 é") == ["é", "7"]
     with pytest.raises(InputError, match=r"'é' \(U\+00E9\)"):

@@ -37,6 +37,23 @@ def test_set_beats_flags_which_beat_the_file_which_beats_its_parent(tmp_path, en
     assert (recipe.model.rnn_type, recipe.augmentation) == ("lstm", DS2_FAST.augmentation)
 
 
+@pytest.mark.parametrize(
+    ("text", "key", "value"),
+    [
+        ("model:\n\xa0\xa0dropout:\xa00.3", "model.dropout", 0.3),
+        ("model:\n  # dropout: 0.3\nseed: 010", "seed", 10),
+        ("model.use_bias: No", "model.use_bias", False),
+        ("run.model_dir: 2024-01-05", "run.model_dir", "2024-01-05"),
+        ("run.model_dir: 1.10", "run.model_dir", "1.10"),
+        ("search.hotwords: [007, no]", "search.hotwords", ("007", "no")),
+        ("optimizer.warmup_steps: 25_000", "optimizer.warmup_steps", 25000),
+    ],
+)
+def test_a_recipe_as_people_type_it(tmp_path, text, key, value):
+    (tmp_path / "mine.yaml").write_text(f"parent: ds2\n{text}\n", "utf-8")
+    assert settings.flatten(settings.to_plain(resolve_recipe(tmp_path / "mine.yaml", {}, {})))[key] == value
+
+
 def test_keywords_take_manifests_as_the_flags_do():
     assert resolve_recipe(None, {"train_data_dir": "a.tsv,b.tsv"}, {}).data.train == ("a.tsv", "b.tsv")
 
@@ -76,6 +93,9 @@ def test_a_typed_beam_size_serves_validation_too():
         ("features.stride_ms=30", "may not exceed window_ms"),
         ("features.max_frequency=9000", "half the sample rate"),
         ("search.beam_size=100000", "between 1 and"),
+        ("model=wide", "model is a section"),
+        ("batching.size=1e300", "whole number"),
+        ('run.model_dir="a\\0"', "must be text"),
         ("seed", "has no value"),
         ("seed=[", "not valid YAML"),
     ],
@@ -91,6 +111,8 @@ def test_a_bad_change_is_named(assignment, message):
         ("seed: 2", "must name the recipe"),
         ("parent: mine.yaml", "its own ancestor"),
         ("parent: ds2_fats", "Did you mean 'ds2_fast'"),
+        ("parent: ds2\nmodel:\n\tdropout: 0", "line 3, column 1.*spaces, not tabs"),
+        ("parent: ds2\nmodel: &a {model: *a}", "over the limit"),
         ("parent: ds2\nseed: 1\nseed: 2", "duplicate key"),
         ("parent: ds2\nseed: !!python/object/apply:os.getpid []", "not valid YAML"),
     ],

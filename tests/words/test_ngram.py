@@ -31,6 +31,7 @@ def loaded(folder, content):
         ARPA.replace("\n", "\r"),
         ARPA.replace("\n", " \n"),
         ARPA.replace("A B BAA\n", "A B BAA \t\n"),
+        ARPA.encode("utf-16"),
     ],
     ids=[
         "plain",
@@ -43,6 +44,7 @@ def loaded(folder, content):
         "cr",
         "trailing spaces",
         "one trailing space",
+        "utf-16",
     ],
 )
 def test_scores_follow_the_backoff_rule_and_an_unknown_word_counts_as_the_rarest(content, tmp_path, capfd):
@@ -55,6 +57,12 @@ def test_scores_follow_the_backoff_rule_and_an_unknown_word_counts_as_the_rarest
             assert score == pytest.approx(expected, abs=1e-4)
         assert model.end_score(context) == pytest.approx(reference.score(words, "</s>"), abs=1e-4)
     assert capfd.readouterr().err == ""
+
+
+@pytest.mark.parametrize(("written", "encoding"), [("BÄÄ", "cp1252"), ("BA\u0308A\u0308", "utf-8")])
+def test_accented_words_are_found_in_latin_1_and_decomposed(written, encoding, tmp_path):
+    model = loaded(tmp_path, ARPA.replace("BAA", written).encode(encoding))
+    assert model.score(model.score(model.start, "b")[1], "bää")[0] == pytest.approx(-0.7 * math.log(10))
 
 
 def test_half_a_word_scores_as_its_commonest_completion(tmp_path):
@@ -71,6 +79,7 @@ def test_half_a_word_scores_as_its_commonest_completion(tmp_path):
         (b"mmap lm http://kheafield.com/code format version 5\n\0\xff", "binary"),
         (ARPA[:80], "cut short"),
         (ARPA[:-20], "cut short"),
+        (ARPA.replace("2=5", "2=5000000000"), "too small to hold"),
         (gzip.compress(ARPA.encode())[:60], "cannot be read"),
         (ARPA.replace("-0.8\tB", "B\t-0.8"), "row 11"),
         (ARPA.replace("ngram 2=5\nngram 3=2\n", ""), "order 2 to 6"),

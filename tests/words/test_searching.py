@@ -156,6 +156,14 @@ def test_for_a_decoder_a_second_mention_earns_nothing_even_in_advance():
     assert gains == [4, 6, 4, 4]
 
 
+def test_a_list_of_hotwords_may_have_comments_but_not_weights(tmp_path):
+    (path := tmp_path / "names").write_text("# my names\nC#\nعلي، سارة\nApollo 11\n", "utf-8")
+    assert read_hotwords(path) == ("c#", "علي", "سارة", "apollo 11")
+    path.write_text("Zora :3.5\nNew York\t2\n")
+    with pytest.raises(InputError, match="gives each hotword a number"):
+        read_hotwords(path)
+
+
 def test_hotwords_come_as_a_list_a_text_or_a_file(tmp_path):
     (path := tmp_path / "names").write_bytes("Zoë\r\n\r\n New York \r\nzoë".encode("utf-16"))
     for given in (["Zoë", "New York"], "Zoë, New York,", path, str(path)):
