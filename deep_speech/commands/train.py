@@ -80,6 +80,8 @@ def run(values: flags.FlagValues, files: list[str], default: str | None = None) 
 
 def report(recipe: Recipe, result: Result) -> int:
     """Says how the run ended and what to do next. Returns the exit status."""
+    if not result.is_chief:  # of several workers, one speaks
+        return 128 + result.signal_number if result.signal_number else 0
     threshold, best = recipe.run.wer_threshold, result.best or {}
     rate = best.get("judged_by", "wer")
     if result.signal_number:

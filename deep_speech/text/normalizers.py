@@ -4,7 +4,7 @@ import functools
 import re
 import unicodedata
 from collections.abc import Callable, Mapping
-from itertools import repeat
+from itertools import filterfalse, repeat
 
 from deep_speech.core.errors import InputError
 from deep_speech.core.recipe import Tokens
@@ -60,6 +60,8 @@ def _none(text: str) -> str:
 def _basic(text: str) -> str:
     # lower(), unlike casefold(), keeps ß and the final ς. It would give İ a second, combining dot.
     text = unicodedata.normalize("NFC", text).replace("İ", "i").lower().translate(_BASIC_CHARACTERS)
+    if text.isascii() and "'" not in text:  # most texts, which need no more
+        return " ".join(text.split())
     words = map(str.strip, _APOSTROPHE_RUN.sub(" ", text).split(), repeat("'" + JOINERS))
     return unicodedata.normalize("NFC", " ".join(filter(None, words)))
 
@@ -88,7 +90,7 @@ def _whisper(text: str) -> str:
 
 def _gigaspeech(text: str) -> str:
     words = text.upper().replace("-", " ").split()
-    return " ".join(word for word in words if word not in GIGASPEECH_UNSCORED)
+    return " ".join(filterfalse(GIGASPEECH_UNSCORED.__contains__, words))
 
 
 NORMALIZERS: Mapping[str, Callable[[str], str]] = {
