@@ -33,6 +33,7 @@ JOIN_SECONDS, SILENCE_SECONDS = 600, 30
 GROUP_KEY = 2**30  # the strategy counts its own groups from 1
 SHORT_BYTES = 256  # a message this short takes one exchange
 REASON_CHARACTERS = 600  # gRPC cuts long errors short
+LOST = (tf.errors.UNAVAILABLE, tf.errors.DEADLINE_EXCEEDED, tf.errors.ABORTED, tf.errors.CANCELLED)
 _REASON = re.compile(r"<reason>(.*?)</reason>", re.DOTALL)
 
 
@@ -72,8 +73,7 @@ def _command(recipe: Recipe) -> dict[str, Any]:
 def _failure_elsewhere(error: tf.errors.OpError) -> Exception | None:
     if reason := _REASON.search(error.message):
         return InputError(reason[1])
-    lost = (tf.errors.UnavailableError, tf.errors.DeadlineExceededError, tf.errors.AbortedError)
-    if not isinstance(error, lost):
+    if error.error_code not in LOST:
         return None
     return ConnectionError(
         "Another worker was lost: it was killed, or its machine or the network failed. Start the job again, "

@@ -160,7 +160,7 @@ def _settled(corpus: Corpus, folder: Path, workers: Workers) -> Corpus:
             logger.info("The split is saved in %s", folder / HELD_OUT)
     elif corpus.is_tokenizer_learned:
         kept = BEST if (folder / BEST / WEIGHTS).exists() else TOKENIZER
-        corpus = replace(corpus, tokenizer=load_tokenizer(folder / kept))
+        corpus = corpus.with_tokenizer(load_tokenizer(folder / kept))
     if not corpus.lm and has_lm(folder / BEST):
         corpus = replace(corpus, lm=StoredModel.read(folder).lm)
     return corpus
