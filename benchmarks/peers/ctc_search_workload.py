@@ -22,7 +22,8 @@ def report_search_time(load: Callable[[list[str], argparse.Namespace], Decode], 
     options = parser.parse_args()
     with np.load(options.log_probabilities) as stored:
         symbols = stored["symbols"].tolist()
-        kept = [*np.flatnonzero(symbols), -1]  # the blank, which is last, and no other mark
+        # The blank, which is last, and no other mark.
+        kept = [label for label, symbol in enumerate(symbols) if symbol] + [-1]
         utterances = [np.ascontiguousarray(stored[str(row)][:, kept]) for row in range(len(stored) - 1)]
     decode = load([symbols[label] for label in kept], options)
     started = time.perf_counter()
