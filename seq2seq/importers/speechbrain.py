@@ -72,7 +72,9 @@ def import_recognizer(source: Path, recipe: Recipe, changes: Mapping[str, Any]) 
     described = Description(_near(folder, HYPERPARAMS))
     described.require(_RECOGNIZER)
     # Releases before 1.0 misspelt this name.
-    tensors = {key.replace(".mutihead_", ".multihead_"): values for key, values in read_torch(path).items()}
+    tensors: Arrays = {
+        key.replace(".mutihead_", ".multihead_"): values for key, values in read_torch(path).items()
+    }
 
     recipe = settled(recipe, _stated(described, tensors), changes)
     config, tokenizer = cast(Seq2SeqConfig, recipe.model), read_subwords(pieces, recipe.tokens.layout)

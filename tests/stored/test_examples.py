@@ -104,6 +104,7 @@ def test_the_adapters_ask_for_their_base_and_refuse_another(command):
     [
         ("run-v1", "run.json", ["train", "--demo", "--model_dir=copy"]),
         ("run-v1", "run.json", ["train", "--test_only", "--model_dir=copy"]),
+        ("run-v1", "run.json", ["train", "--test_only", "--demo", "--recipe=ds2_fast", "--model_dir=copy"]),
         ("run-v1", "run.json", ["evaluate", "--model=copy", "--manifest=dev.tsv"]),
         ("run-v1", "run.json", ["report", "copy"]),
         ("run-v1", "best/recipe.json", ["train", "--init_from=copy", *AUDIO]),
