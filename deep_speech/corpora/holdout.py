@@ -21,8 +21,12 @@ def hold_out(manifest: Manifest, seed: int) -> tuple[np.ndarray, str]:
     lengths = (manifest["duration"].fillna(0.0).to_numpy() * 1000).round().astype(np.int64)
     target = min(DEV_SHARE * lengths.sum(), MAX_DEV_SECONDS * 1000)
 
-    unit, (groups, names) = "speakers", factorized(manifest["speaker"])
     # Some corpora fill the column with the utterance id, which says nothing about who speaks.
+    speakers = manifest["speaker"]
+    unit, (groups, names) = (
+        "speakers",
+        factorized(speakers[:0] if speakers.equals(manifest["id"]) else speakers),
+    )
     has_speakers = (names != "").all() and MIN_SPEAKERS <= len(names) < len(manifest)
     held = _choose(groups, names, lengths, target, seed) if has_speakers else None
     if held is None or not target / 2 <= lengths[held].sum() <= target * 2:

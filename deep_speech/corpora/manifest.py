@@ -132,12 +132,14 @@ def _cells(parts: Iterable[Table]) -> pd.DataFrame:
     for number, part in enumerate(parts):
         rows.append(np.array(part.rows, np.int64))
         for name, cells in part.columns.items():
-            columns[name][number] = text_column(cells)
+            column = text_column(cells)
+            columns[name][number] = expanded(*factorized(column)) if name == "path" else column
 
     def whole(found: dict[int, pd.Series]) -> pd.Series:
         return joined(found[at] if at in found else _blank(len(part)) for at, part in enumerate(rows))
 
-    present = {name: whole(found) for name, found in columns.items() if found}
+    present = {"path": _joined_repeats(list(columns.pop("path").values()))}
+    present |= {name: whole(found) for name, found in columns.items() if found}
     return pd.DataFrame(present | {"row": np.concatenate(rows)}, copy=False)
 
 

@@ -26,7 +26,8 @@ def blocks(column: pd.Series, mask: np.ndarray | None = None) -> Iterator[list[s
 
 def text_column(cells: list[str]) -> pd.Series:
     try:
-        return pd.Series(pa.array(cells, pa.large_string()), dtype=str)
+        # The copy sheds the spare room that the array was built with, a third of its memory.
+        return pd.Series(pa.concat_arrays([pa.array(cells, pa.large_string())]), dtype=str)
     except UnicodeEncodeError:  # a file name that is not UTF-8
         return pd.Series(cells, dtype=object)
 

@@ -55,11 +55,13 @@ class Subwords:
     def encode_all(self, texts: list[str], unknown: int) -> tuple[np.ndarray, list[int]]:
         """The tokens of many texts end to end, and how many each has. `unknown` stands for what it lacks."""
         pieces = self._processor.encode(list(map(self._fold, texts)))
+        pieces = [
+            [self._processor.unk_id()] if WORD_START in text else found
+            for text, found in zip(texts, pieces, strict=True)
+        ]
         lengths = list(map(len, pieces))
         ids = np.array(self._ids, np.int32)[np.fromiter(chain.from_iterable(pieces), np.int32, sum(lengths))]
         ids[ids == self._unknown] = unknown
-        if WORD_START in "".join(texts):
-            ids[np.repeat([WORD_START in text for text in texts], lengths)] = unknown
         return ids, lengths
 
     def decode(self, ids: Iterable[int]) -> str:

@@ -168,7 +168,8 @@ def _delimited_rows(path: Path, lines: Iterator[str], header: _Header) -> Iterat
         while len(cells) > width and not cells[-1].strip():
             cells.pop()
         if len(cells) != width or not cells[path_at].strip():
-            if not "".join(cells).strip() or cells[0].startswith("#"):
+            may_be_row = len(cells) >= least_cells and cells[path_at].strip()
+            if not "".join(cells).strip() or cells[0].startswith("# " if may_be_row else "#"):
                 continue
             cells = _fit(cells, header, f"{path}, row {start}")
         yield start, cells

@@ -6,7 +6,8 @@ import re
 import textwrap
 import zlib
 from collections import Counter
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
+from itertools import islice
 from pathlib import Path
 
 import numpy as np
@@ -113,8 +114,7 @@ def _sample(texts: Iterable[str]) -> list[str]:
     kept: Counter[str] = Counter()
     alphabet: set[str] = set()
     bar, characters = 1 << 32, 0
-    for text in texts:
-        alphabet.update(text)
+    for text in _noting_characters(texts, alphabet):
         for sentence in [text] if len(text) <= LONGEST_SENTENCE else textwrap.wrap(text, LONGEST_SENTENCE):
             if zlib.crc32(sentence.encode()) < bar and kept[sentence] < MAX_REPEATS:
                 kept[sentence] += 1
@@ -129,6 +129,14 @@ def _sample(texts: Iterable[str]) -> list[str]:
         logger.info(f"The tokenizer learns from a sample of {bar / (1 << 32):.1%} of the sentences.")
     unseen = alphabet.difference(*(_SPECIAL_NAMES.sub("", line) for line in kept))
     return sorted(filter(str.strip, [*kept.elements(), *unseen]))
+
+
+def _noting_characters(texts: Iterable[str], alphabet: set[str]) -> Iterator[str]:
+    """Deleting the known ones from many texts at once is far quicker than adding every text to the set."""
+    remaining = iter(texts)
+    while block := list(islice(remaining, 1000)):
+        alphabet.update("".join(block).translate(dict.fromkeys(map(ord, alphabet))))
+        yield from block
 
 
 def _train_subwords(sentences: list[str], tokens: Tokens) -> Subwords:

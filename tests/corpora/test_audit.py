@@ -1,7 +1,11 @@
+import math
+
 import numpy as np
 import soundfile
 
-from deep_speech.corpora.audit import Problem, audit, describe_problems, overlap
+from deep_speech.audio.reading import span_seconds
+from deep_speech.audio.sources import BadAudioError
+from deep_speech.corpora.audit import Problem, audit, audit_with, describe_problems, overlap
 from deep_speech.corpora.manifest import make_manifest, read_manifests
 
 
@@ -31,6 +35,24 @@ def test_all_problems_are_found_together(tmp_path):
     assert problems[-1].location == "row 8" and "repeats row 1" in problems[-1].reason
     assert "$data_root start at the manifest's folder" in describe_problems(problems)
     assert manifest["duration"][0] == 99
+
+
+def test_durations_equal_those_of_each_span_alone_to_the_last_bit(tmp_path):
+    def alone(start, end):
+        try:
+            return round(span_seconds(300_007 / 44_100, start, end), 9)
+        except BadAudioError:
+            return math.nan
+
+    random = np.random.default_rng(0)
+    near_ties = (random.integers(0, 7e9, 300) + 0.5) / 1e9
+    times = [*near_ties, *random.uniform(-1, 8, 300), *[0, math.nan, math.inf, 300_007 / 44_100] * 100]
+    spans = random.choice(times, (3000, 2)).tolist()
+    manifest = manifest_of(
+        *({"path": tmp_path, "id": n, "start": a, "end": b} for n, (a, b) in enumerate(spans))
+    )
+    audited, _ = audit_with(manifest, lambda path: 300_007 / 44_100)
+    np.testing.assert_array_equal(audited["duration"], [alone(*span) for span in spans])
 
 
 def test_accents_match_however_they_are_composed(tmp_path):

@@ -1,14 +1,17 @@
 import csv
 import json
 import math
+import os
 import random
 import re
+import threading
 
 import pandas as pd
 import pytest
 
 from deep_speech.core.errors import InputError
 from deep_speech.corpora.manifest import locate, make_manifest, read_manifests, write_manifest
+from deep_speech.text import files, tables
 
 CLEAN = "wav_filename\tduration\ttranscript\na b.wav\t3.5\tgrüß dich\nc.wav\t1.25\t007\n"
 PLACE = ["source", "row"]
@@ -105,11 +108,51 @@ def test_nemo(read):
         ("ID,wav,start,stop,wrd\n", "samples or seconds"),
         ('{"audio_filepath": "a.wav", "text": null}', "row 1 has no usable transcript"),
         ('{"audio_filepath": "a.wav", "text": "a"}\n{"audio', "row 2 is not a JSON object"),
+        ('[\n {"audio_filepath": "a.wav", "text": "a"}\n]', "one JSON array"),
+        (r'{"audio_filepath": "a.wav", "text": "\ud83d"}', "row 1 holds .* half a character"),
     ],
 )
 def test_unclear_files_are_refused(read, text, message):
     with pytest.raises(InputError, match=message):
         read(text)
+
+
+def test_a_line_over_the_limit_is_refused_by_row_and_a_binary_file_by_name(read, monkeypatch):
+    ten_hours = "word " * 100_000
+    assert read(f"path\ttext\na.wav\t{ten_hours}")["transcript"][0] == ten_hours.strip()
+    monkeypatch.setattr(files, "MAX_LINE_CHARACTERS", 1000)
+    with pytest.raises(InputError, match="row 3 reaches the limit"):
+        read(f"path\ttext\na.wav\thi\nb.wav\t{ten_hours}")
+    with pytest.raises(InputError, match="is not text"):
+        read("RIFF\0\0\0" + ten_hours)
+
+
+def test_a_quoted_cell_may_hold_both_a_break_and_a_separator(read):
+    manifest = read('path,text\na.wav,"well,\nyes"\nb.wav,"no, never\nc.wav,ever"')
+    assert manifest["transcript"].tolist() == ["well, yes", '"no, never', 'ever"']
+    assert manifest["row"].tolist() == [2, 4, 5]
+
+
+def test_a_row_may_begin_with_a_hash(read):
+    manifest = read("path,text\n#1.wav,a,,\n# a note, with, commas\n#note\n#2.wav,b, c")
+    assert manifest[["id", "transcript"]].to_numpy().tolist() == [["#1.wav", "a"], ["#2.wav", "b, c"]]
+
+
+def test_a_column_is_judged_whole_though_the_file_is_read_in_parts(read, tmp_path):
+    filler = tables.ROWS_IN_PART
+    with pytest.raises(InputError, match="row 2: the end '1,234'"):
+        read("path;end;text\na;1,234;a\n" + "a;;a\n" * filler + "a;1.5;a")
+    manifest = read('{"path":"a","text":"a"}\n' * filler + '{"path":"b","text":"b","end":2},')
+    assert manifest["end"].dropna().to_dict() == {filler: 2}
+    assert len(read_manifests([tmp_path / "m.csv"], most_rows=5)) == 5
+
+
+def test_a_pipe_in_a_folder_whose_name_is_not_utf8(tmp_path):
+    pipe = tmp_path / os.fsdecode(b"caf\xe9") / "m.tsv"
+    pipe.parent.mkdir()
+    os.mkfifo(pipe)
+    threading.Thread(target=pipe.write_text, args=["path\ttext\na.wav\ta\na.wav\tb"], daemon=True).start()
+    assert read_manifests([pipe])["path"].tolist() == [str(pipe.with_name("a.wav"))] * 2
 
 
 def test_a_folder_says_what_to_do(tmp_path):
