@@ -14,7 +14,7 @@ import keras
 import tensorflow as tf
 
 from deep_speech.ds2.config import Convolution, Ds2Config, strided
-from deep_speech.layers.convolution import never_alone
+from deep_speech.layers.convolution import convolve
 from deep_speech.layers.normalization import MaskedBatchNorm
 from deep_speech.layers.recurrent import Recurrent
 
@@ -28,12 +28,16 @@ class ConvolutionBlock(keras.layers.Layer):
         )
         self.norm = MaskedBatchNorm(momentum, dtype=dtype, name="norm")
 
+    def build(self, images_shape: tuple[int | None, ...]) -> None:
+        self.convolution.build((None, None, None, images_shape[-1]))
+
     def call(self, images: tf.Tensor, lengths: tf.Tensor, training: bool) -> tuple[tf.Tensor, tf.Tensor]:
         """Images [B, T, F, D] and their lengths, to the same after the stride."""
         # Padded here: "same" would shift with the batch's length, and padding inside the operation
         # makes its gradient up to 100 times slower on the CPU.
         margins = [[(size - 1) // 2, size // 2] for size in self.sizes.kernel]
-        images = tf.nn.relu6(never_alone(self.convolution, tf.pad(images, [[0, 0], *margins, [0, 0]])))
+        filters = tf.cast(self.convolution.kernel.value, images.dtype)
+        images = tf.nn.relu6(convolve(tf.pad(images, [[0, 0], *margins, [0, 0]]), filters, self.sizes.stride))
         lengths = strided(lengths, self.sizes.stride[0])
         return self.norm(images, _valid(lengths, images), training=training), lengths
 

@@ -1,25 +1,66 @@
-"""Keeping two-dimensional convolutions on oneDNN's fast kernels."""
+"""Two-dimensional convolutions, kept away from oneDNN's slow kernels."""
 
 from collections.abc import Callable
+from itertools import product
 
 import tensorflow as tf
 
 from deep_speech.core.litert import is_for_litert
 
+# From this many input channels on, products give the filters' gradient sooner than oneDNN does.
+WIDE = 64
 
-def never_alone(convolution: Callable[[tf.Tensor], tf.Tensor], images: tf.Tensor) -> tf.Tensor:
-    """`convolution(images)` for [B, T, F, D]. A single image gets a blank companion.
+Strides = tuple[int, int]
 
-    On AVX2 processors, TensorFlow 2.22 gives a batch of one to a reference kernel that is 500 times slower.
-    """
+
+def convolve(images: tf.Tensor, filters: tf.Tensor, strides: Strides = (1, 1)) -> tf.Tensor:
+    """Images [B, T, F, D] and filters [frames, bands, D, D'] to [B, T', F', D'], with no padding."""
     if is_for_litert():
-        return convolution(images)
-    count = tf.shape(images)[0]
-    padded = tf.pad(images, [[0, tf.maximum(2 - count, 0)], [0, 0], [0, 0], [0, 0]])
-    outputs = convolution(tf.ensure_shape(padded, [None, *images.shape[1:]]))
-    return tf.ensure_shape(tf.slice(outputs, [0] * 4, [count, -1, -1, -1]), [None, *outputs.shape[1:]])
+        return tf.nn.conv2d(images, filters, strides, "VALID")
+
+    @tf.custom_gradient
+    def differentiable(images: tf.Tensor, filters: tf.Tensor) -> tuple[tf.Tensor, Callable]:
+        def gradients(d_outputs: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor]:
+            shared = {"out_backprop": d_outputs, "strides": [1, *strides, 1], "padding": "VALID"}
+            d_images = tf.raw_ops.Conv2DBackpropInput(input_sizes=tf.shape(images), filter=filters, **shared)
+            if filters.shape[2] >= WIDE and not tf.config.get_visible_devices("GPU"):
+                return d_images, _filters_gradient(images, d_outputs, filters.shape, strides)
+            return d_images, tf.raw_ops.Conv2DBackpropFilter(
+                input=images, filter_sizes=filters.shape, **shared
+            )
+
+        # On AVX2 processors, TensorFlow 2.22 gives a batch of one to a kernel that is 500 times slower.
+        outputs = tf.cond(
+            tf.shape(images)[0] == 1,
+            lambda: _in_halves(images, filters, strides),
+            lambda: tf.nn.conv2d(images, filters, strides, "VALID"),
+        )
+        return outputs, gradients
+
+    return differentiable(images, filters)
 
 
-def convolve(images: tf.Tensor, filters: tf.Tensor, stride: int = 1) -> tf.Tensor:
-    """Unpadded."""
-    return never_alone(lambda batch: tf.nn.conv2d(batch, filters, stride, "VALID"), images)
+def _in_halves(image: tf.Tensor, filters: tf.Tensor, strides: Strides) -> tf.Tensor:
+    """Convolves [1, T, F, D] as a batch of its two halves, which overlap."""
+    window, stride = filters.shape[0], strides[0]
+    frames = (tf.shape(image)[1] - window) // stride + 1
+    first_frames = frames // 2
+    size = (frames - first_frames - 1) * stride + window
+    halves = tf.gather(image[0], tf.range(size) + tf.range(2)[:, None] * first_frames * stride)
+    outputs = tf.nn.conv2d(halves, filters, strides, "VALID")
+    return tf.concat([outputs[0, :first_frames], outputs[1]], 0)[None]
+
+
+def _filters_gradient(
+    images: tf.Tensor, d_outputs: tf.Tensor, shape: tf.TensorShape, strides: Strides
+) -> tf.Tensor:
+    """One product for each place in the window, with the rows of `images` that it met."""
+    (count, frames, bands, _), grid = tf.unstack(tf.shape(images)), tf.shape(d_outputs)
+    places = tf.reshape(tf.range(count * frames * bands), [count, frames, bands])
+    corners = tf.reshape(places[:, :: strides[0], :: strides[1]][:, : grid[1], : grid[2]], [-1])
+    rows, d_rows = tf.reshape(images, [-1, shape[2]]), tf.reshape(d_outputs, [-1, shape[3]])
+    parts = [
+        tf.matmul(tf.gather(rows, corners + (frame * bands + band)), d_rows, transpose_a=True)
+        for frame, band in product(range(shape[0]), range(shape[1]))
+    ]
+    return tf.reshape(parts, shape)

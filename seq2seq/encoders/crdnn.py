@@ -8,20 +8,17 @@ each dense block:        x <- dropout(LeakyReLU(BatchNorm(Dense(x))))
 
 import tensorflow as tf
 
-from deep_speech.core.errors import InputError
 from deep_speech.layers.cells import SliGruCell
 from deep_speech.layers.normalization import MaskedBatchNorm
 from deep_speech.layers.recurrent import Recurrent
 from deep_speech.layers.scan import Scan
-from seq2seq.config import Convolution, Seq2SeqConfig
+from seq2seq.config import BAND_POOLING, Convolution, Seq2SeqConfig
 from seq2seq.encoders.front_end import NormalizedBlock
 from seq2seq.layers.basic import Dense, leaky_relu
 from seq2seq.layers.module import Module, Scope, fan_in_uniform
 from seq2seq.layers.noise import Noise
 from seq2seq.layers.orthogonal import orthogonal
 from seq2seq.layers.sequences import frame_mask
-
-BAND_POOLING = 2
 
 
 class ConvolutionBlock(Module):
@@ -107,11 +104,9 @@ class Crdnn(Module):
         self.blocks, self.recurrents, self.projections, self.dense_blocks = [], [], [], []
         bands, channels = feature_size, 1
         for index, sizes in enumerate(config.convolutions):
-            if bands < max(BAND_POOLING, sizes.kernel):
-                raise InputError("There are too few bands for model.convolutions. Raise features.mel_bands.")
             place = scope / "blocks" / index
             self.blocks.append(ConvolutionBlock(place, sizes, channels, bands, config.front_end_dropout))
-            bands, channels = bands // BAND_POOLING, sizes.channels
+            bands, channels = config.bands_after(sizes, bands), sizes.channels
         size = bands * channels
         for index in range(config.encoder_layers):
             kind = Lstm if config.rnn_type == "lstm" else SliGru

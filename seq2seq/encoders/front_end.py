@@ -26,7 +26,7 @@ class Conv2d(Module):
     def call(self, rows: tf.Tensor) -> tf.Tensor:
         channels, shape = self.filters.shape[2], tf.shape(rows)
         images = tf.reshape(self.cast(rows), [shape[0], shape[1], rows.shape[2] // channels, channels])
-        images = convolve(images, self.cast(self.filters), self.stride)
+        images = convolve(images, self.cast(self.filters), (self.stride, self.stride))
         images = tf.nn.bias_add(images, self.cast(self.bias))
         return tf.reshape(images, [shape[0], tf.shape(images)[1], images.shape[2:].num_elements()])
 
