@@ -3,8 +3,9 @@
 from __future__ import annotations
 
 import json
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping, MutableMapping
 from contextlib import contextmanager
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -15,7 +16,32 @@ from safetensors.numpy import save
 from deep_speech.core.errors import InputError
 from deep_speech.core.files import replacing
 
-Arrays = dict[str, np.ndarray]
+Arrays = MutableMapping[str, np.ndarray]
+
+
+class LazyArrays(Arrays):
+    """Each is read whenever it is asked for, so a model's weights need not lie in memory twice."""
+
+    def __init__(self, readers: Mapping[str, Callable[[], np.ndarray]]) -> None:
+        self._readers = dict(readers)
+
+    def __getitem__(self, name: str) -> np.ndarray:
+        return self._readers[name]()
+
+    def __setitem__(self, name: str, values: np.ndarray) -> None:
+        self._readers[name] = lambda: values
+
+    def __delitem__(self, name: str) -> None:
+        del self._readers[name]
+
+    def __contains__(self, name: object) -> bool:
+        return name in self._readers
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self._readers)
+
+    def __len__(self) -> int:
+        return len(self._readers)
 
 
 def write_tensors(path: Path, arrays: Arrays, notes: Mapping[str, Any] | None = None) -> None:
@@ -32,25 +58,33 @@ def write_tensors(path: Path, arrays: Arrays, notes: Mapping[str, Any] | None = 
         ) from error
 
 
-def read_tensors(path: Path) -> tuple[Arrays, dict[str, Any]]:
-    with _opened(path) as file:
-        return {name: file.get_tensor(name) for name in list(file.keys())}, _notes(file)
+def lazy_tensors(path: Path) -> tuple[Arrays, dict[str, Any]]:
+    """The arrays and the notes. The file stays open, so the arrays outlast its being replaced or deleted."""
+    with _reading(path):
+        # Not mapped, as the pages of a mapped file count as this process's memory.
+        file = safe_open(path, framework="numpy", backend="pread")
+        names, notes = file.keys(), json.loads((file.metadata() or {}).get("notes", "{}"))
+
+    def read(name: str) -> np.ndarray:
+        with _reading(path):
+            return file.get_tensor(name)
+
+    return LazyArrays({name: partial(read, name) for name in names}), notes
+
+
+def read_tensors(path: Path) -> tuple[dict[str, np.ndarray], dict[str, Any]]:
+    arrays, notes = lazy_tensors(path)
+    return dict(arrays), notes
 
 
 def read_notes(path: Path) -> dict[str, Any]:
-    with _opened(path) as file:
-        return _notes(file)
-
-
-def _notes(file: Any) -> dict[str, Any]:
-    return json.loads((file.metadata() or {}).get("notes", "{}"))
+    return lazy_tensors(path)[1]
 
 
 @contextmanager
-def _opened(path: Path) -> Iterator[Any]:
+def _reading(path: Path) -> Iterator[None]:
     try:
-        with safe_open(path, framework="numpy") as file:
-            yield file
+        yield
     except (SafetensorError, OSError, ValueError, TypeError) as error:
         raise InputError(f"{path} cannot be read: {error}. Restore it from a copy.") from error
 

@@ -26,7 +26,7 @@ from deep_speech.core.folder import (
     write_versioned,
 )
 from deep_speech.core.recipe import Base, Data, Recipe, Run
-from deep_speech.core.tensors import Arrays, read_notes, read_tensors, write_tensors
+from deep_speech.core.tensors import Arrays, lazy_tensors, read_notes, read_tensors, write_tensors
 from deep_speech.core.tokenizer import Tokenizer
 from deep_speech.inference.tokenizer_files import load_tokenizer, noted_symbols, save_tokenizer
 from deep_speech.text.tokenizers import fit_same_weights, specials
@@ -52,7 +52,8 @@ class StoredModel:
         """Reads a model folder, or the best model of a run folder."""
         folder = find_model_folder(location)
         recipe, tokenizer = stored_recipe(folder), load_tokenizer(folder)
-        weights, notes = read_tensors(folder / WEIGHTS)
+        # An LM is built late and written again, by when its file may have been overwritten.
+        weights, notes = (read_tensors if is_lm_recipe(recipe) else lazy_tensors)(folder / WEIGHTS)
         # Version 1 noted no special classes, as the blank after the symbols was the only one.
         noted = notes.get("symbols"), notes.get("specials") or [len(tokenizer.symbols)] * 3
         if noted != (noted_symbols(tokenizer), specials(tokenizer)):
@@ -87,7 +88,7 @@ class StoredModel:
             "lm": self.lm and self.lm.digest,
             "evaluation": self.evaluation,
         }
-        write_tensors(folder / WEIGHTS, self.weights | statistics, notes)
+        write_tensors(folder / WEIGHTS, {**self.weights, **statistics}, notes)
 
     @cached_property
     def digest(self) -> str:

@@ -3,7 +3,7 @@
 import json
 import re
 import shutil
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Mapping
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -16,39 +16,23 @@ from safetensors.numpy import save_file
 from deep_speech.core.bases import CONFIG, SAFETENSORS, SMALL_FILES, Checkpoint
 from deep_speech.core.errors import InputError
 from deep_speech.core.files import write_text
+from deep_speech.core.tensors import LazyArrays
 from seq2seq.importers.torch_files import read_torch
 
 _FLOATS = (np.float16, ml_dtypes.bfloat16, np.float64)
 _MEND = f"Its weights and its {CONFIG} do not belong together, or this variant is not supported."
 
 
-class _Tensors(Mapping[str, np.ndarray]):
-    def __init__(self, checkpoint: Checkpoint) -> None:
-        self._readers: dict[str, Callable[[], np.ndarray]] = {}
-        for path in checkpoint.weight_files:
-            if path.suffix == ".safetensors":
-                names = _in_safetensors(path, lambda file: file.keys())
-                self._readers |= {name: partial(_read_safetensor, path, name) for name in names}
-            else:
-                self._readers |= {name: values.copy for name, values in read_torch(path).items()}
-
-    def __getitem__(self, name: str) -> np.ndarray:
-        values = self._readers[name]()
-        return values.astype(np.float32) if values.dtype in _FLOATS else values
-
-    def __contains__(self, name: object) -> bool:
-        return name in self._readers
-
-    def __iter__(self) -> Iterator[str]:
-        return iter(self._readers)
-
-    def __len__(self) -> int:
-        return len(self._readers)
-
-
 def open_tensors(checkpoint: Checkpoint) -> Mapping[str, np.ndarray]:
     """Each is read when it is asked for, and floats come as float32."""
-    return _Tensors(checkpoint)
+    readers: dict[str, Callable[[], np.ndarray]] = {}
+    for path in checkpoint.weight_files:
+        if path.suffix == ".safetensors":
+            names = _in_safetensors(path, lambda file: file.keys())
+            readers |= {name: partial(_read_safetensor, path, name) for name in names}
+        else:
+            readers |= {name: values.copy for name, values in read_torch(path).items()}
+    return LazyArrays({name: partial(_as_float32, read) for name, read in readers.items()})
 
 
 class BaseWeights:
@@ -123,14 +107,18 @@ def write_checkpoint(
     shutil.copymode(folder / CONFIG, folder / SAFETENSORS)  # it was written for its owner alone
 
 
+def _as_float32(read: Callable[[], np.ndarray]) -> np.ndarray:
+    values = read()
+    return values.astype(np.float32) if values.dtype in _FLOATS else values
+
+
 def _read_safetensor(path: Path, name: str) -> np.ndarray:
-    # Opened for each tensor, as the pages of a file that stays mapped count as this process's memory.
     return _in_safetensors(path, lambda file: file.get_tensor(name))
 
 
 def _in_safetensors(path: Path, read: Callable[[Any], Any]) -> Any:
     try:
-        with safe_open(path, framework="numpy") as file:
+        with safe_open(path, framework="numpy", backend="pread") as file:
             return read(file)
     except (SafetensorError, OSError, TypeError, AttributeError) as error:
         raise InputError(

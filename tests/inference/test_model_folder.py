@@ -35,7 +35,8 @@ def test_a_moved_folder_reads_back_whole(model, tmp_path):
     read = StoredModel.read((tmp_path / "here").rename(tmp_path / "there"))
     assert (read.recipe, read.tokenizer, read.evaluation) == (model.recipe, model.tokenizer, {"wer": 0.5})
     np.testing.assert_equal(
-        (read.weights, read.statistics, read.lm.weights), (model.weights, model.statistics, model.lm.weights)
+        (dict(read.weights), read.statistics, read.lm.weights),
+        (model.weights, model.statistics, model.lm.weights),
     )
 
 
