@@ -1,7 +1,6 @@
 """An attention model whose CTC head is not trained to the end, so that its decoder must time the words."""
 
 from collections.abc import Sequence
-from functools import cached_property
 
 import numpy as np
 import tensorflow as tf
@@ -20,7 +19,7 @@ class AttendingSeq2Seq(Seq2Seq):
         self, features: tf.Tensor, lengths: tf.Tensor, tokens: Sequence[Sequence[int]]
     ) -> list[Attention]:
         texts, _ = pad([np.array([self.classes.start, *text, self.classes.end], np.int32) for text in tokens])
-        memory, frames = self._encode(features, lengths)
+        memory, frames = self.traced_encode(features, lengths)
         scorer = self.decoder_scorer(memory, frames)
         state, looked, chosen = scorer.start(tf.size(frames), 1), [], []
         for step in range(max(map(len, tokens)) + 1):
@@ -38,7 +37,3 @@ class AttendingSeq2Seq(Seq2Seq):
     ) -> tuple[list[list[Hypothesis]], list[Attention]]:
         found = self.hypotheses(features, lengths, search, lm)
         return found, self.attention(features, lengths, [best.tokens for best, *_ in found])
-
-    @cached_property
-    def _encode(self) -> tf.types.experimental.PolymorphicFunction:
-        return tf.function(self.encode, self.signature, autograph=False)

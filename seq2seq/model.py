@@ -41,6 +41,8 @@ class Seq2Seq(Module):
         self.signature = [tf.TensorSpec([None, None, feature_size]), tf.TensorSpec([None], tf.int32)]
         self._searches: dict[tuple[Search, int], Callable[[tf.Tensor, tf.Tensor], Beams]] = {}
         self.log_probabilities = tf.function(self.portable_log_probabilities, self.signature, autograph=False)
+        # A graph of its own serves every search, and the two together start in less memory than one of both.
+        self.traced_encode = tf.function(self.encode, self.signature, autograph=False)
         if self.decoder:
             features, lengths = self.signature
             batch = Batch(features, lengths, tf.TensorSpec([None, None], tf.int32), lengths)
@@ -103,15 +105,14 @@ class Seq2Seq(Module):
             return ctc_hypotheses(logs, lengths, self.classes, search, lm)
         key = search, id(lm)
         if key not in self._searches:
-            self._searches[key] = tf.function(
-                partial(self.search, search=search, lm=lm), self.signature, autograph=False
-            )
-        return hypotheses(self._searches[key](features, lengths))
+            signature = [tf.TensorSpec([None, None, self.config.width]), self.signature[1]]
+            self._searches[key] = tf.function(partial(self._search, search, lm), signature, autograph=False)
+        return hypotheses(self._searches[key](*self.traced_encode(features, lengths)))
 
     def portable_tokens(
         self, features: tf.Tensor, lengths: tf.Tensor, search: Search, lm: LanguageModel | None
     ) -> tf.RaggedTensor:
-        return best_tokens(self.search(features, lengths, search, lm))
+        return best_tokens(self._search(search, lm, *self.encode(features, lengths)))
 
     def portable_log_probabilities(
         self, features: tf.Tensor, lengths: tf.Tensor
@@ -119,10 +120,9 @@ class Seq2Seq(Module):
         memory, lengths = self.encode(features, lengths)
         return self._ctc_logs(memory), lengths
 
-    def search(
-        self, features: tf.Tensor, lengths: tf.Tensor, search: Search, lm: LanguageModel | None
+    def _search(
+        self, search: Search, lm: LanguageModel | None, memory: tf.Tensor, lengths: tf.Tensor
     ) -> Beams:
-        memory, lengths = self.encode(features, lengths)
         decoder, ctc = self.decoder_scorer(memory, lengths) if self.decoder else None, self._ctc_logs(memory)
         return beam_search(search, self.classes, lengths, decoder, ctc, lm.scorer() if lm else None)
 

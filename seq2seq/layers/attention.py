@@ -36,22 +36,33 @@ class Attention(Module):
         self, inputs: tf.Tensor, sources: KeysAndValues, hidden: tf.Tensor | None, noise: Noise
     ) -> tuple[tf.Tensor, tf.Tensor]:
         """Inputs [B, Q, width] to the same, and the weights [B, H, Q, S]. `hidden` is added to the scores."""
-        scores = tf.matmul(self.split(self.query(inputs) * self.scale), sources.keys, transpose_b=True)
+        scores = head_products(self.split(self.query(inputs) * self.scale), sources.keys, transpose=True)
         return self.blend(scores, sources.values, hidden, noise)
 
     def blend(
         self, scores: tf.Tensor, values: tf.Tensor, hidden: tf.Tensor | None, noise: Noise
     ) -> tuple[tf.Tensor, tf.Tensor]:
         weights = tf.nn.softmax(scores if hidden is None else scores + self.cast(hidden))
-        blended = tf.transpose(tf.matmul(noise.dropout(weights, self.dropout), values), [0, 2, 1, 3])
+        blended = tf.transpose(head_products(noise.dropout(weights, self.dropout), values), [0, 2, 1, 3])
         batch, queries, _, _ = tf.unstack(tf.shape(blended))
         return self.out(tf.reshape(blended, [batch, queries, self.width])), weights
 
     def split(self, joined: tf.Tensor) -> tf.Tensor:
         """[B, T, width] to [B, H, T, D]."""
         batch, count, _ = tf.unstack(tf.shape(joined))
-        heads = tf.reshape(joined, [batch, count, self.heads, self.width // self.heads])
+        heads = tf.reshape(joined, [batch, joined.shape[1] or count, self.heads, self.width // self.heads])
         return tf.transpose(heads, [0, 2, 1, 3])
+
+
+def head_products(rows: tf.Tensor, matrices: tf.Tensor, transpose: bool = False) -> tf.Tensor:
+    """`rows` [B, H, Q, any] times `matrices`. A search's single query stays away from oneDNN.
+
+    Its cache has another length at each step, and for each shape oneDNN would compile kernels and keep them:
+    milliseconds and most of a megabyte. It leaves version 3 of the operation alone, which is as quick here.
+    """
+    if rows.shape[-2] == 1:
+        return tf.raw_ops.BatchMatMulV3(x=rows, y=matrices, Tout=rows.dtype, adj_y=transpose)
+    return tf.matmul(rows, matrices, transpose_b=transpose)
 
 
 def hide_padding(lengths: tf.Tensor, padded: tf.Tensor) -> tf.Tensor:

@@ -55,14 +55,19 @@ class Module(keras.layers.Layer):
         else:
             values = np.full(shape, 0 if callable(start) else start, np.float32)
         dtype = self.compute_dtype if multiplied and self._frozen else "float32"
-        return self.add_weight(
-            shape,
+        # Not `add_weight`, which puts the path into TensorFlow's own name for the variable. Each such name
+        # compiles an operation, and those of a large model take a second and 40 MB.
+        variable = keras.Variable(
             lambda *_, **__: tf.cast(values, dtype),
+            shape,
             dtype,
             trainable=not self._frozen,
             autocast=False,
             name=name,
         )
+        variable._path = f"{self.name}/{name}"
+        self._track_variable(variable)
+        return variable
 
     def cast(self, values: tf.Tensor | keras.Variable) -> tf.Tensor:
         """To the type in which this layer multiplies."""

@@ -18,7 +18,7 @@ import tensorflow as tf
 
 from deep_speech.core.bases import Checkpoint
 from deep_speech.core.scorer import Scored
-from seq2seq.layers.attention import HIDDEN, KeysAndValues, hide_future
+from seq2seq.layers.attention import HIDDEN, KeysAndValues, head_products, hide_future
 from seq2seq.layers.basic import add, swish
 from seq2seq.layers.module import Module, Scope
 from seq2seq.layers.sequences import follow_parents
@@ -152,7 +152,7 @@ class LlamaScorer:
         # New keys follow the padded prefix, at the positions that follow the real one.
         places = tf.range(longest + step + 1)
         hidden = llama.cast(tf.where((places < lengths[:, None]) | (places >= longest), 0.0, HIDDEN))
-        attends: list[Attend] = [partial(_attend_once, past, hidden[:, None, None]) for past in state]
+        attends: list[Attend] = [partial(_attend_once, past, hidden[:, None, None, None]) for past in state]
         rows, pasts = llama.run(llama.embed(tf.reshape(tokens, [-1])), lengths + step, attends)
         return Scored(tf.reshape(llama.logits(rows), [-1, beam_size, llama.sizes.classes]), pasts)
 
@@ -166,9 +166,10 @@ def _attend_once(
     (_, heads, size), key_heads = queries.shape, keys.shape[1]
     pairs = zip(past, (keys, values), strict=True)
     past = KeysAndValues(*(tf.concat([old, new[:, :, None]], axis=2) for old, new in pairs))
-    blended = _blend(tf.reshape(queries, [-1, key_heads, heads // key_heads, size]), past, hidden)
+    grouped = tf.reshape(queries, [-1, key_heads, heads // key_heads, 1, size])
+    blended = _blend(grouped, KeysAndValues(*(tf.expand_dims(part, 2) for part in past)), hidden)
     return tf.reshape(blended, [-1, heads, size]), past
 
 
 def _blend(queries: tf.Tensor, past: KeysAndValues, hidden: tf.Tensor) -> tf.Tensor:
-    return tf.matmul(tf.nn.softmax(tf.matmul(queries, past.keys, transpose_b=True) + hidden), past.values)
+    return head_products(tf.nn.softmax(head_products(queries, past.keys, True) + hidden), past.values)

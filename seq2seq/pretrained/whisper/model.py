@@ -30,8 +30,8 @@ from seq2seq.pretrained.whisper.decoding import Opening, WhisperScorer, barred_t
 from seq2seq.pretrained.whisper.network import Decoder, Encoder, logits_of
 from seq2seq.search.beam import Beams, beam_search, best_tokens, hypotheses
 
-# The keys and values of this many utterances take twice the memory of the weights, at any size.
-ROWS_IN_A_SEARCH = 16
+# The keys and values of this many utterances take about 1.5 times the memory of the weights, at any size.
+ROWS_IN_A_SEARCH = 12
 
 Result = TypeVar("Result")
 
