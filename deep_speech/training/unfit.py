@@ -37,7 +37,7 @@ def unfit_rows(
         return bool(fault)
 
     for row in np.flatnonzero(~is_candidate & ~np.isnan(durations)):
-        is_unfit(row)
+        is_unfit(int(row))
     # Among rows whose labels are alike only the duration decides, so a model is asked from both ends inwards.
     for rows in _alike(np.flatnonzero(is_candidate), counts, repeats):
         ascending = rows[durations[rows].argsort()]
