@@ -6,6 +6,7 @@ With `--rows` alone, it only writes the table and the chart again.
 """
 
 import argparse
+import compileall
 import datetime
 import importlib
 import json
@@ -135,6 +136,8 @@ def time_row(row: Row, names: Names, options: argparse.Namespace) -> tuple[dict[
 
 def main() -> None:
     options, failures = read_options(), []
+    for package in ("deep_speech", "seq2seq"):  # as pip has done for the peers
+        compileall.compile_dir(HERE.parent / package, quiet=1)
     with tempfile.TemporaryDirectory() as scratch:
         names = Names(options, Path(scratch))
         for name in options.rows:
