@@ -109,8 +109,10 @@ def test_the_size_is_bounded(tmp_path):
 
 
 def test_characters_give_the_cer(tmp_path):
-    page = Page(report(scored(tmp_path, ["今天 天气很好"], ["今天 天汽很好"]), characters=True))
-    assert "Character error rate 14.29%" in page.text and "气 → 汽" in page.text
+    page = Page(report(scored(tmp_path, ["今天 天气很好"], ["今天 天汽很好"])))
+    assert "Character error rate 16.67%" in page.text and "气 → 汽" in page.text
+    page = Page(report(scored(tmp_path, ["we rode"], ["we rude"]), characters=True))
+    assert "Character error rate 14.29%" in page.text and "o → u" in page.text
 
 
 def test_a_perfect_score_has_no_lists_of_errors(tmp_path):

@@ -52,7 +52,11 @@ class ModelConfig(ABC):
 
     @abstractmethod
     def why_untrainable(self, frames: int, tokens: list[int]) -> str | None:
-        """The reason, if there is one, that the model cannot learn from such an utterance."""
+        """The reason, if there is one, that the model cannot learn from such an utterance.
+
+        Only how many tokens there are and how many repeat the one before may count, and the frames that
+        pass must form one range: training asks only about the shortest and longest of such rows.
+        """
 
     @abstractmethod
     def training_bytes_per_frame(self, feature_size: int, classes: int) -> int:
