@@ -2,12 +2,13 @@
 
 import math
 import re
+from itertools import chain
 from urllib.parse import quote
 
 import numpy as np
 import pandas as pd
 
-from deep_speech.text.columns import block_slices, joined, text_column
+from deep_speech.text.columns import block_slices, blocks, joined, text_column
 
 _UNFIT_FOR_TRN = re.compile(r"[\s()]")
 _UNFIT_FOR_DEFAULT_ID = re.compile(r"[\s()%@]")  # with the escape and the span mark, so ids stay distinct
@@ -39,7 +40,11 @@ def default_id(written: str, start: float = math.nan, end: float = math.nan) -> 
 
 def sharing_ids(ids: pd.Series) -> np.ndarray:
     """The positions of the rows whose id another row has too."""
-    return np.flatnonzero(ids.duplicated(keep=False))
+    # Hashes narrow the search first, since a table of millions of ids takes over a gigabyte.
+    hashes = np.fromiter(map(hash, chain.from_iterable(blocks(ids))), np.int64, len(ids))
+    ascending = np.sort(hashes)
+    suspects = np.flatnonzero(np.isin(hashes, ascending[1:][ascending[1:] == ascending[:-1]]))
+    return suspects[ids.iloc[suspects].duplicated(keep=False)] if len(suspects) else suspects
 
 
 def _escape(match: re.Match[str]) -> str:

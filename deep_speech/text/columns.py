@@ -57,9 +57,16 @@ def expanded(codes: np.ndarray, values: pd.Series) -> pd.Series:
     return pd.Series(pd.Categorical.from_codes(merged[codes], distinct))
 
 
+def in_one_piece(column: pd.Series) -> pd.Series:
+    """Arrow makes such a copy of text before it reorders it. Made beforehand, it lets the blocks be freed."""
+    if column.dtype != "str":
+        return column
+    return pd.Series(pa.chunked_array(pa.array(column)).combine_chunks(), dtype=str)
+
+
 def sorted_order(column: pd.Series) -> np.ndarray:
     """Stable, and by code point as in Python."""
-    return pc.sort_indices(pa.chunked_array(pa.array(column)).combine_chunks()).to_numpy().view(np.int64)
+    return pc.sort_indices(pa.array(in_one_piece(column))).to_numpy().view(np.int64)
 
 
 def code_points(texts: list[str]) -> np.ndarray:

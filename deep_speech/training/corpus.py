@@ -25,7 +25,15 @@ from deep_speech.inference.evaluation import evaluation_refusal
 from deep_speech.inference.stored import StoredLm, StoredModel
 from deep_speech.inference.tokenizer_files import load_tokenizer, save_tokenizer
 from deep_speech.pipeline.utterances import AudioSpans
-from deep_speech.text.columns import as_lines, block_slices, blocks, mapped, release_memory, sorted_order
+from deep_speech.text.columns import (
+    as_lines,
+    block_slices,
+    blocks,
+    in_one_piece,
+    mapped,
+    release_memory,
+    sorted_order,
+)
 from deep_speech.text.labels import count_tokens
 from deep_speech.text.normalizers import get_labeller, get_normalizer
 from deep_speech.text.tokenizers import fit_same_weights, identity, spellings
@@ -110,6 +118,7 @@ def prepare_corpus(
         )
     # A row that is out keeps its place and loses its duration, as a copy of a large corpus takes gigabytes.
     train, dev = read_train(train_paths), read_dev(dev_paths) if dev_paths else None
+    release_memory()
     train, skipped = audit(train)
     labeller = get_labeller(recipe.tokens)
     texts = mapped(labeller, train["transcript"])
@@ -220,7 +229,9 @@ def _usable_in_id_order(train: Manifest) -> Manifest:
     order = order[train["duration"].notna().to_numpy()[order]]
     columns = {}
     for name in list(train):
-        columns[name] = train.pop(name).array.take(order)
+        columns[name] = in_one_piece(train.pop(name))
+        release_memory()
+        columns[name] = columns[name].array.take(order)
         release_memory()
     return pd.DataFrame(columns, copy=False)
 
