@@ -60,7 +60,7 @@ class Transfer:
         return values
 
     def put(self, scope: str, **weights: np.ndarray) -> None:
-        self._weights |= {f"{scope}/{name}": values for name, values in weights.items()}
+        self._weights.update({f"{scope}/{name}": values for name, values in weights.items()})
 
     def dense(
         self, scope: str, inputs: int, outputs: int, bias: bool = True, pointwise: bool = False
