@@ -3,6 +3,8 @@
 import json
 import os
 import re
+import socket
+import time
 from typing import NamedTuple
 
 from deep_speech.core.backend import start_tensorflow
@@ -10,6 +12,7 @@ from deep_speech.core.errors import InputError
 
 EXAMPLE = '{"cluster": {"worker": ["first:20000", "second:20000"]}, "task": {"type": "worker", "index": 0}}'
 JOBS = ("chief", "worker")
+JOIN_SECONDS, CALL_SECONDS = 600, 5
 PORT_VARIABLE = "DEEP_SPEECH_PORT"
 # Below the ports that Linux gives to outgoing connections.
 FIRST_PORT, PORT_BLOCKS, PORTS_IN_BLOCK = 16000, 997, 16
@@ -47,6 +50,44 @@ def refuse_cluster(job: str) -> None:
             f"{job} runs on one machine, but this is one of {len(cluster.addresses)} workers. "
             "Start it once, without TF_CONFIG or with `srun --ntasks=1`."
         )
+
+
+def await_workers(cluster: Cluster) -> None:
+    """Until every port answers. TensorFlow's own wait has no end, heeds no signal and names nobody."""
+    places = [
+        (host.strip("[]"), int(port)) for host, port in (each.rsplit(":", 1) for each in cluster.addresses)
+    ]
+    both = socket.has_dualstack_ipv6()  # on every interface, as TensorFlow's server that takes over the port
+    try:
+        listener = socket.create_server(
+            ("", places[cluster.rank][1]),
+            family=socket.AF_INET6 if both else socket.AF_INET,
+            backlog=socket.SOMAXCONN,
+            dualstack_ipv6=both,
+        )
+    except OSError as error:
+        raise InputError(
+            f"Worker {cluster.name(cluster.rank)} cannot have its port: {error.strerror}. "
+            f"Name another in TF_CONFIG or, under Slurm, in {PORT_VARIABLE}."
+        ) from None
+    deadline = time.monotonic() + JOIN_SECONDS
+    with listener:
+        for rank, place in enumerate(places):
+            while rank != cluster.rank and (trouble := _call(place)):
+                if time.monotonic() > deadline:
+                    raise ConnectionError(
+                        f"Worker {cluster.name(rank)} has not answered in {JOIN_SECONDS} s: {trouble}. "
+                        "See that it has started, and that no firewall closes its port."
+                    )
+                time.sleep(0.2)
+
+
+def _call(place: tuple[str, int]) -> OSError | None:
+    try:
+        socket.create_connection(place, CALL_SECONDS).close()
+    except OSError as error:
+        return error
+    return None
 
 
 def _from_tf_config(text: str) -> Cluster | None:

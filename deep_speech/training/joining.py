@@ -1,12 +1,12 @@
 """Joining the other workers, and ending cleanly when one of them fails or is lost."""
 
+import faulthandler
 import json
 import logging
 import re
 import signal
 import threading
-from collections.abc import Callable, Iterator
-from concurrent.futures import Future, wait
+from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from functools import cache, partial
 from importlib.metadata import version
@@ -21,15 +21,14 @@ from deep_speech.core import settings
 from deep_speech.core.backend import native_logs_hidden
 from deep_speech.core.errors import InputError
 from deep_speech.core.recipe import Recipe
-from deep_speech.training.cluster import Cluster
+from deep_speech.training.cluster import JOIN_SECONDS, Cluster, await_workers
 from deep_speech.training.devices import take_gpus
 from deep_speech.training.identity import Identity
-from deep_speech.training.signals import SIGNALS
 from deep_speech.training.workers import SAME_COMMAND, Workers
 
 logger = logging.getLogger(__name__)
 
-JOIN_SECONDS, SILENCE_SECONDS = 600, 30
+SILENCE_SECONDS = 30
 GROUP_KEY = 2**30  # the strategy counts its own groups from 1
 SHORT_BYTES = 256  # a message this short takes one exchange
 REASON_CHARACTERS = 600  # gRPC cuts long errors short
@@ -85,19 +84,26 @@ def _failure_elsewhere(error: tf.errors.OpError) -> Exception | None:
 def _connect(cluster: Cluster, num_gpus: int) -> Workers:
     count, name = len(cluster.addresses), cluster.name(cluster.rank)
     logger.info(f"This is worker {name} of {count}. Waiting up to {JOIN_SECONDS} s for the others.")
-    gpus = len(take_gpus(num_gpus))
+    await_workers(cluster)
+    gpus, on_sigterm = len(take_gpus(num_gpus)), signal.getsignal(signal.SIGTERM)
+    # TensorFlow would wait for ever, and hold Python's lock, for a worker that is lost in this moment.
+    faulthandler.dump_traceback_later(JOIN_SECONDS, exit=True, file=2)
     try:
         with native_logs_hidden():
-            strategy = _until_signalled(partial(_start_strategy, cluster, gpus))
+            strategy = _start_strategy(cluster, gpus)
     except RuntimeError:
         raise InputError(
             "This program has used TensorFlow already, so it cannot join other workers. Train first."
         ) from None
     except tf.errors.OpError as error:
         raise ConnectionError(
-            f"Worker {name} could not join the others. All {count} must start within {JOIN_SECONDS} s, each "
-            f"on a free port that the others can reach.\nTensorFlow says: {_brief(error)}"
+            f"Worker {name} could not join the others. Give all the same cluster, and start the job again."
+            f"\nTensorFlow says: {_brief(error)}"
         ) from None
+    finally:
+        faulthandler.cancel_dump_traceback_later()
+        if threading.current_thread() is threading.main_thread():
+            signal.signal(signal.SIGTERM, on_sigterm)  # TensorFlow has taken it, and would ignore it
     return Workers(cluster.rank, count, partial(_exchange, count), strategy)
 
 
@@ -120,27 +126,6 @@ def _start_strategy(cluster: Cluster, gpus: int) -> tf.distribute.Strategy:
     )
     options = tf.distribute.experimental.CommunicationOptions(implementation="NCCL" if gpus else "RING")
     return tf.distribute.MultiWorkerMirroredStrategy(resolver, options)
-
-
-def _until_signalled(work: Callable[[], Any]) -> Any:
-    """While it waits for the others, TensorFlow ignores Ctrl-C, and it takes SIGTERM for itself for good."""
-    result: Future = Future()
-
-    def run() -> None:
-        try:
-            result.set_result(work())
-        except Exception as error:
-            result.set_exception(error)
-
-    is_main = threading.current_thread() is threading.main_thread()
-    handlers = {number: signal.getsignal(number) for number in SIGNALS if is_main}
-    threading.Thread(target=run, daemon=True).start()
-    while wait([result], timeout=0.1).not_done:
-        for number in handlers:
-            signal.signal(number, signal.SIG_DFL)
-    for number, handler in handlers.items():
-        signal.signal(number, handler)
-    return result.result()
 
 
 def _exchange(count: int, message: Any) -> list[Any]:

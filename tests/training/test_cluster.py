@@ -1,11 +1,12 @@
-"""TF_CONFIG and Slurm's variables. Nothing here opens a socket."""
+"""TF_CONFIG and Slurm's variables. Only `await_workers` opens sockets, on ports that are free."""
 
 import json
+import socket
 
 import pytest
 
 from deep_speech.core.errors import InputError
-from deep_speech.training.cluster import find_cluster
+from deep_speech.training.cluster import Cluster, await_workers, find_cluster
 
 PAIR = {"worker": ["127.0.0.1:1", "127.0.0.1:2"]}
 STEP = {"JOB_ID": 7, "STEP_ID": 0, "STEP_NUM_TASKS": 5}
@@ -80,6 +81,19 @@ def test_a_process_that_slurm_starts_once_trains_alone(slurm, variables):
 def test_a_tf_config_without_others_overrules_slurm(slurm, monkeypatch, text):
     monkeypatch.setenv("TF_CONFIG", text)
     assert slurm(**STEP) is None
+
+
+def test_a_missing_worker_and_a_taken_port_are_named(monkeypatch):
+    monkeypatch.setattr("deep_speech.training.cluster.JOIN_SECONDS", 0)
+    with socket.create_server(("127.0.0.1", 0)) as present, socket.socket() as absent:
+        absent.bind(("127.0.0.1", 0))
+        with socket.create_server(("127.0.0.1", 0)) as own:
+            addresses = tuple(f"127.0.0.1:{each.getsockname()[1]}" for each in (own, present, absent))
+            with pytest.raises(InputError, match="cannot have its port"):
+                await_workers(Cluster(addresses, 0))
+        await_workers(Cluster(addresses[:2], 0))
+        with pytest.raises(ConnectionError, match=rf"Worker 2 \({addresses[2]}\) has not answered"):
+            await_workers(Cluster(addresses, 0))
 
 
 def test_each_slurm_task_gets_an_address_on_its_own_node(slurm, monkeypatch):
