@@ -20,6 +20,7 @@ from absl import flags
 from deep_speech.commands.model_flags import define_decoding_flags, define_model_flag
 from deep_speech.commands.recordings import STANDARD_INPUT, Job, Recording, define_output_flags, start_model
 from deep_speech.core.errors import InputError
+from deep_speech.core.files import user_path
 
 if TYPE_CHECKING:
     from deep_speech.inference.aligning import Alignment
@@ -91,7 +92,7 @@ def run(values: flags.FlagValues, files: list[str]) -> int:
                 if values.out or not values.manifest:
                     job.deliver(recording, alignment)
     if values.manifest:
-        _write_manifest(rows, Path(values.manifest).expanduser(), seconds)
+        _write_manifest(rows, user_path(values.manifest), seconds)
     return job.status
 
 
@@ -104,7 +105,7 @@ def _check_flags(values: flags.FlagValues, files: list[str]) -> None:
         if typed := [flag for flag in ("max_seconds", "max_cer") if values[flag].present]:
             raise InputError(f"--{typed[0]} shapes a manifest. Add --manifest=FILE.")
         return
-    manifest = Path(values.manifest).expanduser()
+    manifest = user_path(values.manifest)
     if manifest.exists():
         raise InputError(f"{manifest} exists and is left as it is. Remove it, or name another --manifest.")
     if values["format"].present and not values.out:
@@ -116,7 +117,7 @@ def _read_text(recording: Recording, named: str | None) -> str:
     from deep_speech.inference.aligning import MAX_CHARACTERS, check_text
     from deep_speech.text.files import read_text
 
-    path = Path(named).expanduser() if named else recording.path.with_suffix(".txt")
+    path = user_path(named) if named else recording.path.with_suffix(".txt")
     if not named and (str(recording.path) == STANDARD_INPUT or not path.is_file()):
         raise InputError(f"{recording.path} has no transcript. Save it as {path}, or name it with --text.")
     if path.is_file() and path.stat().st_size > 4 * MAX_CHARACTERS:

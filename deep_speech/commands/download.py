@@ -4,11 +4,10 @@ Prints the path of each split's manifest, or of the text or the noise folder. Ru
 download that was cut off, and skips what is finished. The three --*_only flags combine.
 """
 
-from pathlib import Path
-
 from absl import flags
 
 from deep_speech.core.errors import InputError
+from deep_speech.core.files import user_path
 
 CORPORA = ["librispeech", "mini_librispeech", "librispeech_lm", "noise"]
 PARTS = ("train", "dev", "test")
@@ -47,8 +46,8 @@ def define_source_flags(values: flags.FlagValues) -> None:
 def run(values: flags.FlagValues, files: list[str]) -> int:
     from deep_speech.corpora import downloads, librispeech
 
-    data_dir = Path(values.data_dir or downloads.default_data_dir()).expanduser().resolve()
-    checksums = Path(values.checksums).expanduser() if values.checksums else None
+    data_dir = user_path(values.data_dir or downloads.default_data_dir()).resolve()
+    checksums = user_path(values.checksums) if values.checksums else None
     split_corpora: dict[str, dict[str, tuple[str, ...]]] = {
         "librispeech": {
             "train": librispeech.TRAIN_SPLITS,

@@ -14,6 +14,7 @@ from pathlib import Path
 from absl import flags
 
 from deep_speech.commands.model_flags import define_decoding_flags, define_model_flag, read_model
+from deep_speech.core.files import user_path
 
 logger = logging.getLogger(__name__)
 
@@ -45,7 +46,7 @@ def run(values: flags.FlagValues, files: list[str]) -> int:
     stored = read_model(values)
     manifest = evaluation.read_for_scoring(values.manifest)
     split, name = evaluation.split_name(manifest), model_name(values.model)
-    out = Path(values.out).expanduser() if values.out else Path("evaluations", name, split)
+    out = user_path(values.out) if values.out else Path("evaluations", name, split)
     page = page_path(out / PAGE)
     out.mkdir(parents=True, exist_ok=True)
 

@@ -4,12 +4,12 @@ deep-speech export --model=runs/my-run --out=exported
 deep-speech export --model=runs/my-run --format=litert --int8 --out=for-phones
 """
 
-from pathlib import Path
 from typing import Any
 
 from absl import flags
 
 from deep_speech.commands.model_flags import define_model_flag
+from deep_speech.core.files import user_path
 
 REQUIRED = ("model", "out")
 FORMATS = ["saved_model", "litert", "folder", "huggingface"]
@@ -38,5 +38,5 @@ def run(values: flags.FlagValues, files: list[str]) -> int:
     export_model(
         values.model, values.out, values.format, changes=dict(map(parse_change, values.set)), **options
     )
-    print(Path(values.out).expanduser())
+    print(user_path(values.out))
     return 0

@@ -4,11 +4,10 @@ Writes <split>.tsv into --out for each split, and prints its utterances and hour
 is. A file in --out that this command did not write is never replaced.
 """
 
-from pathlib import Path
-
 from absl import flags
 
 from deep_speech.core.errors import InputError
+from deep_speech.core.files import user_path
 
 REQUIRED = ("source", "out")
 CORPORA = ["folder", "librispeech", "gigaspeech", "kaldi", "common_voice"]
@@ -47,7 +46,7 @@ def run(values: flags.FlagValues, files: list[str]) -> int:
     from deep_speech.corpora.librispeech import prepare_librispeech
     from deep_speech.corpora.saving import check_replaceable, manifest_path, save_parts
 
-    source, out = Path(values.source).expanduser(), Path(values.out).expanduser()
+    source, out = user_path(values.source), user_path(values.out)
     if not source.is_dir():
         raise InputError(f"{source} is not a folder. Give --source the folder that holds the corpus.")
     if values.corpus == "gigaspeech":

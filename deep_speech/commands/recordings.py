@@ -19,7 +19,7 @@ from absl import flags
 from deep_speech.commands.cli import BAD_INPUT
 from deep_speech.commands.model_flags import read_model
 from deep_speech.core.errors import InputError
-from deep_speech.core.files import write_text
+from deep_speech.core.files import user_path, write_text
 
 if TYPE_CHECKING:
     import numpy as np
@@ -68,10 +68,10 @@ class Job:
             raise InputError("Name audio files or folders after the flags, or - for standard input.")
         if files.count(STANDARD_INPUT) > 1:
             raise InputError("Standard input can be read only once. Name - once.")
-        paths = [Path(name).expanduser() for name in files]
+        paths = [user_path(name) for name in files]
         self.recordings = _named_apart([found for path in paths for found in _audio_in(path)])
         self.format, self.status = format, 0
-        self._out = Path(out).expanduser() if out else None
+        self._out = user_path(out) if out else None
         self._is_one_file = len(paths) == 1 and not paths[0].is_dir()
         self._printed = sys.stdout
         if self._out:

@@ -18,6 +18,7 @@ from pathlib import Path
 from absl import flags
 
 from deep_speech.core.errors import InputError
+from deep_speech.core.files import user_path
 from deep_speech.scoring.origins import Origin
 
 logger = logging.getLogger(__name__)
@@ -56,8 +57,8 @@ def run(values: flags.FlagValues, files: list[str]) -> int:
     from deep_speech.scoring.report import report_paths, table_paths, write_reports
     from deep_speech.scoring.transcripts import read_transcripts, read_with_origins
 
-    ref, *hyps = (Path(path).expanduser() for path in (values.ref, values.hyp, values.hyp2) if path)
-    out = Path(values.out).expanduser() if values.out else None
+    ref, *hyps = (user_path(path) for path in (values.ref, values.hyp, values.hyp2) if path)
+    out = user_path(values.out) if values.out else None
     folders = [out, out / SECOND_FOLDER][: len(hyps)] if out else []
     (references, origins), systems = read_with_origins(ref), list(map(read_transcripts, hyps))
     for folder in folders:
@@ -68,7 +69,7 @@ def run(values: flags.FlagValues, files: list[str]) -> int:
         _check_coverage(ref, references, hyp, hypotheses)
     ids, texts = list(references), list(references.values())
     if values.speakers:
-        origins = _with_speakers(Path(values.speakers).expanduser(), ids, origins)
+        origins = _with_speakers(user_path(values.speakers), ids, origins)
 
     scored = [
         score_texts(texts, list(map(each.get, ids)), values.normalizer, ids, origins) for each in systems

@@ -11,12 +11,12 @@ import json
 import logging
 import time
 from dataclasses import replace
-from pathlib import Path
 
 from absl import flags
 
 from deep_speech.commands.model_flags import define_decoding_flags, define_model_flag, read_model
 from deep_speech.core.errors import InputError
+from deep_speech.core.files import user_path
 
 logger = logging.getLogger(__name__)
 
@@ -42,7 +42,7 @@ def run(values: flags.FlagValues, files: list[str]) -> int:
     from deep_speech.text.words import judging_rate
     from deep_speech.training.options import parse_change
 
-    out = Path(values.out).expanduser() if values.out else None
+    out = user_path(values.out) if values.out else None
     if out and out.exists() and (out.is_file() or any(out.iterdir())):
         raise InputError(f"{out} exists and is left as it is. Name a new folder as --out.")
     stored = read_model(values)

@@ -11,6 +11,7 @@ from typing import Any
 
 from deep_speech.core import hub
 from deep_speech.core.errors import InputError
+from deep_speech.core.files import user_path
 from deep_speech.core.recipe import Base, Recipe
 from deep_speech.core.settings import changed
 
@@ -62,7 +63,7 @@ def open_base(base: Base, model_types: Collection[str] | None = None) -> Checkpo
     is_remote = bool(base.revision) or hub.is_hub_name(name)
     if is_remote:
         folder = _fetch(name, SMALL_FILES, base.revision, needed=[CONFIG])
-    elif base.sha256 and not Path(name).expanduser().is_dir():
+    elif base.sha256 and not user_path(name).is_dir():
         raise InputError(
             f"The base model was in {name}, which is gone. Say where it is now with --base_model, or with "
             "--ssl_model if it is a SpeechLLM's encoder."

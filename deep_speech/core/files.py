@@ -1,9 +1,14 @@
-"""Writing files so that a crash or a full disk never leaves half of one."""
+"""Paths as users give them, and writing files so that a crash or a full disk never leaves half of one."""
 
 import os
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
+
+
+def user_path(location: str | os.PathLike) -> Path:
+    """With `~` expanded. `Path.expanduser` would raise on a name like `~notes.tsv`, which names no user."""
+    return Path(os.path.expanduser(location))
 
 
 @contextmanager

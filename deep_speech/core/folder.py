@@ -9,7 +9,7 @@ from typing import Any
 from deep_speech.core import settings
 from deep_speech.core.bases import CONFIG, with_bases
 from deep_speech.core.errors import InputError
-from deep_speech.core.files import write_text
+from deep_speech.core.files import user_path, write_text
 from deep_speech.core.hub import is_hub_name
 from deep_speech.core.recipe import Base, Recipe
 
@@ -31,19 +31,19 @@ RUN_CONTENTS = (
 
 def is_pretrained(location: Path | str) -> bool:
     """Whether it names a model in Hugging Face's layout, and not a folder of ours."""
-    path = Path(location).expanduser()
+    path = user_path(location)
     is_ours = (path / WEIGHTS).exists() or (path / RUN_FILE).exists()
     return is_hub_name(location) or ((path / CONFIG).is_file() and not is_ours)
 
 
 def model_name(location: Path | str) -> str:
     """A short name for whatever --model names."""
-    path = Path(location).expanduser().resolve()
+    path = user_path(location).resolve()
     return (path.parent if path.name == BEST else path).name
 
 
 def find_model_folder(location: Path | str) -> Path:
-    path = Path(location).expanduser()
+    path = user_path(location)
     refuse_newer(path)
     for folder in (path, path / BEST):
         if (folder / WEIGHTS).is_file():

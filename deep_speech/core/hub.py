@@ -7,6 +7,7 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from deep_speech.core.errors import InputError
+from deep_speech.core.files import user_path
 
 logger = logging.getLogger(__name__)
 
@@ -17,7 +18,7 @@ def local_folder(location: Path | str, patterns: Sequence[str]) -> Path:
     """The folder itself, or a cached copy of the files of `owner/name` that match the patterns."""
     if is_hub_name(location):
         return download(os.fspath(location), patterns)
-    path = Path(location).expanduser()
+    path = user_path(location)
     if path.is_dir():
         return path
     if path.exists():

@@ -12,6 +12,7 @@ from typing import Any
 
 from deep_speech.audio.reading import audio_seconds
 from deep_speech.core.errors import InputError
+from deep_speech.core.files import user_path
 from deep_speech.core.progress import progress_bar
 from deep_speech.core.registry import suggestion
 from deep_speech.corpora.downloads import Resource, download_resources
@@ -54,7 +55,7 @@ def download_splits(
     for split in splits:
         if split not in RESOURCES:
             raise InputError(f"LibriSpeech has no split {split!r}. {suggestion(split, RESOURCES)}")
-    data_dir = data_dir.expanduser().resolve()
+    data_dir = user_path(data_dir).resolve()
     wanted = [split for split in dict.fromkeys(splits) if not _is_finished(data_dir, split)]
     for split in wanted:
         check_replaceable(manifest_path(data_dir, split))
@@ -66,7 +67,7 @@ def download_splits(
 
 def find_manifests(data_dir: Path) -> tuple[list[Path], list[Path]]:
     """The training and dev manifests in a folder: LibriSpeech's, else the mini ones, else a user's own."""
-    data_dir = data_dir.expanduser()
+    data_dir = user_path(data_dir)
     train = _manifests_of(data_dir, TRAIN_SPLITS) or _manifests_of(data_dir, MINI_TRAIN_SPLITS)
     dev = _manifests_of(data_dir, DEV_SPLITS) or _manifests_of(data_dir, MINI_DEV_SPLITS)
     own_train, own_dev = _manifests_of(data_dir, ["train"]), _manifests_of(data_dir, ["dev"])

@@ -11,7 +11,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from deep_speech.core.errors import InputError
-from deep_speech.core.files import write_text
+from deep_speech.core.files import user_path, write_text
 from deep_speech.core.recipe import Search
 from deep_speech.corpora.audit import Problem, audit, describe_problems
 from deep_speech.corpora.manifest import Manifest, read_manifests
@@ -37,7 +37,7 @@ def evaluation_refusal(problems: list[Problem]) -> InputError:
 
 def read_for_scoring(paths: Iterable[str | os.PathLike]) -> Manifest:
     """The manifests joined and audited. Any row whose audio does not decode is refused."""
-    manifest, problems = audit(read_manifests([Path(path).expanduser() for path in paths]), decode=True)
+    manifest, problems = audit(read_manifests([user_path(path) for path in paths]), decode=True)
     if problems:
         raise evaluation_refusal(problems)
     return manifest

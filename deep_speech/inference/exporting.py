@@ -15,6 +15,7 @@ from deep_speech.audio.pauses import LONGEST_WHOLE_SECONDS
 from deep_speech.core import settings
 from deep_speech.core.bases import settled
 from deep_speech.core.errors import InputError
+from deep_speech.core.files import user_path
 from deep_speech.core.registry import suggestion
 from deep_speech.ctc.decoding import CtcModel, ctc_hypotheses
 from deep_speech.inference.exports.checks import Check, Clip, check_frames, check_texts, failure, read_clips
@@ -55,7 +56,7 @@ def export_model(
         raise InputError(f"format cannot be {format!r}. {suggestion(str(format), formats)}")
     if int8 and format != "litert":
         raise InputError(f"--int8 is for --format=litert, not for {format}.")
-    out, changes = Path(out).expanduser(), settings.flatten(changes or {})
+    out, changes = user_path(out), settings.flatten(changes or {})
     check_destination(out, *_on_disk(model, lm))
     choices = {"language": language, "base_model": base_model, "ssl_model": ssl_model}
     stored = read_for_decoding(model, lm, changes, choices)
@@ -157,5 +158,5 @@ def _best_paths(stored: StoredModel, utterances: Sequence[np.ndarray]) -> list[s
 
 
 def _on_disk(*locations: Location | None) -> list[Path]:
-    paths = (Path(location).expanduser() for location in locations if location)
+    paths = (user_path(location) for location in locations if location)
     return [path for path in paths if path.exists()]

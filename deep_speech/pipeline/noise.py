@@ -8,6 +8,7 @@ import numpy as np
 
 from deep_speech.audio.reading import AUDIO_SUFFIXES, audio_seconds, read_audio
 from deep_speech.core.errors import InputError
+from deep_speech.core.files import user_path
 from deep_speech.core.recipe import Recipe
 
 logger = logging.getLogger(__name__)
@@ -23,10 +24,10 @@ def find_noise(recipe: Recipe) -> list[Path]:
             )
         return []
     if recipe.data.noise:
-        return _recordings_in(Path(recipe.data.noise).expanduser())
+        return _recordings_in(user_path(recipe.data.noise))
     from deep_speech.corpora.downloads import NOISE, default_data_dir  # slow to import
 
-    folder = Path(recipe.data.folder or default_data_dir()).expanduser() / NOISE.content
+    folder = user_path(recipe.data.folder or default_data_dir()) / NOISE.content
     if folder.is_dir():
         return _recordings_in(folder)
     logger.warning(

@@ -4,12 +4,12 @@ import os
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from itertools import combinations
-from pathlib import Path
 from typing import Any, NamedTuple
 
 import pandas as pd
 
 from deep_speech.core.errors import InputError
+from deep_speech.core.files import user_path
 from deep_speech.core.progress import progress_bar
 from deep_speech.corpora.manifest import locate, read_manifests
 from deep_speech.corpora.overlaps import find_overlaps
@@ -80,7 +80,7 @@ def check(
     and ends of audio files are read.
     """
     names = [manifests] if isinstance(manifests, str | os.PathLike) else manifests
-    paths = list(dict.fromkeys(Path(name).expanduser() for name in names))
+    paths = list(dict.fromkeys(user_path(name) for name in names))
     if not paths:
         raise InputError("Name the manifests to check, as in: deep-speech check train.tsv dev.tsv")
     if model and not decode:

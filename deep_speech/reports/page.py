@@ -9,7 +9,7 @@ from typing import Any
 import jinja2
 
 from deep_speech.core.errors import InputError
-from deep_speech.core.files import replacing
+from deep_speech.core.files import replacing, user_path
 from deep_speech.core.folder import REPORTS, RUN_FILE, TEST_REPORTS
 from deep_speech.reports.charts import Axis
 from deep_speech.reports.clips import make_clips
@@ -35,14 +35,14 @@ def report(
 
     `manifest` supplies audio, speakers and durations by id. `characters` aligns those in place of words.
     """
-    folder = Path(folder).expanduser()
+    folder = user_path(folder)
     is_run = (folder / RUN_FILE).is_file()
     if not (is_run or holds_evaluation(folder)):
         problem = (
             f"holds neither {RUN_FILE} nor ref.trn and hyp.trn" if folder.is_dir() else "is not a folder"
         )
         raise InputError(f"{folder} {problem}. Name a run folder, or the --out of `evaluate` or `score`.")
-    path = page_path(Path(out).expanduser() if out else folder)
+    path = page_path(user_path(out) if out else folder)
     names = [manifest] if isinstance(manifest, str | os.PathLike) else manifest
 
     scored = folder / REPORTS if is_run else folder
@@ -51,7 +51,7 @@ def report(
         tests = sorted(filter(holds_evaluation, folder.glob(f"{TEST_REPORTS}/*")))[:MAX_TESTS]
         content |= {"history": read_history(folder), "tests": [read_evaluation(test, []) for test in tests]}
     if holds_evaluation(scored):
-        evaluation = read_evaluation(scored, [Path(name).expanduser() for name in names])
+        evaluation = read_evaluation(scored, [user_path(name) for name in names])
         content |= _describe(evaluation, audio, characters)
     with replacing(path) as scratch:
         scratch.write_text(_render(content), encoding="utf-8", errors="replace", newline="\n")

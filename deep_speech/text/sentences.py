@@ -5,6 +5,7 @@ from contextlib import closing
 from itertools import chain, islice
 from pathlib import Path
 
+from deep_speech.core.files import user_path
 from deep_speech.text.files import stream_lines
 from deep_speech.text.normalizers import get_normalizer
 from deep_speech.text.tables import MAX_LINES_ABOVE_HEADER, is_table, read_table
@@ -17,7 +18,7 @@ def sentences(paths: Iterable[Path | str], normalizer: str) -> Iterator[str]:
     Every file is checked before the first sentence is given. Text files are streamed.
     """
     normalize = get_normalizer(normalizer)
-    sources = [lines_of(Path(path).expanduser()) for path in paths]
+    sources = [lines_of(user_path(path)) for path in paths]
     return filter(None, (normalize(line.strip()) for line in chain.from_iterable(sources)))
 
 

@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 from deep_speech.core import registry
 from deep_speech.core.bases import MODEL_FLAGS, with_choices
 from deep_speech.core.errors import InputError
+from deep_speech.core.files import user_path
 from deep_speech.core.recipe import Recipe
 from deep_speech.core.settings import changed
 from deep_speech.text.yaml_values import parse_yaml
@@ -132,7 +133,7 @@ def _base_recipe(
         from deep_speech.core.folder import RUN_FILE
         from deep_speech.training.identity import Identity
 
-        folder = Path(options["model_dir"]).expanduser()
+        folder = user_path(options["model_dir"])
         if not (folder / RUN_FILE).exists():
             raise InputError(
                 f"--test_only finds no run in {folder}. Train first by leaving --test_only out, or score a "

@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from deep_speech.core.errors import InputError
+from deep_speech.core.files import user_path
 from deep_speech.text.files import read_text
 from deep_speech.words.folding import fold, speller
 
@@ -73,7 +74,7 @@ def read_hotwords(given: str | os.PathLike | Iterable[str]) -> tuple[str, ...]:
         text = os.fspath(given)
         # A mistyped file name must not pass for a word.
         if isinstance(given, os.PathLike) or os.path.isfile(text) or _FILE_NAME.fullmatch(text):
-            text = _read_list(Path(text).expanduser())
+            text = _read_list(user_path(text))
         given = _SEPARATORS.split(text)
     hotwords = tuple(dict.fromkeys(filter(None, map(fold, given))))
     if not hotwords:

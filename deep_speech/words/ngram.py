@@ -21,7 +21,7 @@ import numpy as np
 
 from deep_speech.core.backend import native_logs_hidden
 from deep_speech.core.errors import InputError
-from deep_speech.core.files import replacing
+from deep_speech.core.files import replacing, user_path
 from deep_speech.text.words import has_unspaced
 from deep_speech.words import arpa
 from deep_speech.words.arpa import END, MARKS, START, UNKNOWN
@@ -174,7 +174,7 @@ def stored_ngram(folder: Path) -> Path | None:
 
 def named_ngram(location: Path | str) -> Path | None:
     """The file that --lm names, unless it names a neural LM, which is a folder or a hub name."""
-    path = Path(location).expanduser()
+    path = user_path(location)
     return path if path.is_file() or path.name.lower().endswith(arpa.SUFFIXES) else stored_ngram(path)
 
 

@@ -4,9 +4,10 @@ deep-speech convert --recipe=conformer_small --source=pretrained/conformer --out
 """
 
 import json
-from pathlib import Path
 
 from absl import flags
+
+from deep_speech.core.files import user_path
 
 REQUIRED = ("recipe", "source", "out")
 
@@ -25,7 +26,7 @@ def run(values: flags.FlagValues, files: list[str]) -> int:
     from deep_speech.training.options import parse_change, resolve_recipe
     from seq2seq.importers.converting import convert
 
-    recipe, out = resolve_recipe(values.recipe, {}, {}), Path(values.out).expanduser()
+    recipe, out = resolve_recipe(values.recipe, {}, {}), user_path(values.out)
     stored = convert(recipe, dict(map(parse_change, values.set)), values.source, out)
     summary = {
         "model_dir": str(out),

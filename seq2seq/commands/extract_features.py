@@ -9,9 +9,10 @@ import json
 import logging
 import time
 from dataclasses import replace
-from pathlib import Path
 
 from absl import flags
+
+from deep_speech.core.files import user_path
 
 logger = logging.getLogger(f"deep_speech.{__name__}")
 
@@ -43,15 +44,13 @@ def run(values: flags.FlagValues, files: list[str]) -> int:
 
     options = {"ssl_model": values.ssl_model} if values.ssl_model else {}
     recipe = resolve_recipe(values.recipe, options, dict(map(parse_change, values.set)))
-    model, folder = recipe.model, Path(values.feats_cache_dir).expanduser()
+    model, folder = recipe.model, user_path(values.feats_cache_dir)
     if not isinstance(model, SpeechLlmConfig):
         raise InputError(f"{recipe.name} does not train on cached features. speechllm_ssl_feats does.")
     if not model.ssl.name:
         is_begun = (folder / INDEX).exists()
         model = replace(model, ssl=stored_source(folder).encoder if is_begun else DEFAULT_ENCODER)
-    manifest, problems = audit(
-        read_manifests([Path(path).expanduser() for path in values.manifest]), decode=True
-    )
+    manifest, problems = audit(read_manifests([user_path(path) for path in values.manifest]), decode=True)
     problems = [problem for problem in problems if problem.kind != "repeated_id"]  # ids are not used
     if len(problems) == len(manifest):
         raise InputError(f"No row has audio that can be read:\n{describe_problems(problems)}")

@@ -11,13 +11,13 @@ folder of a neural LM, whose run the same command resumes. A flag that you leave
 import json
 import logging
 import time
-from pathlib import Path
 
 from absl import flags
 
 from deep_speech.commands.train import DEFINERS
 from deep_speech.core import registry
 from deep_speech.core.errors import InputError
+from deep_speech.core.files import user_path
 from deep_speech.core.recipe import Recipe
 from deep_speech.core.settings import changed
 from deep_speech.training.cluster import refuse_cluster
@@ -104,7 +104,7 @@ def _run_ngram(values: flags.FlagValues, started: float) -> int:
             raise InputError(f"--{name} is for a neural LM. An n-gram model needs none, so leave it out.")
     if not values.text:
         raise InputError("train_lm needs --text: text files with a sentence on each line, or manifests.")
-    train_ngram(values.text, values.eval_text or (), Path(values.out).expanduser(), values.order, started)
+    train_ngram(values.text, values.eval_text or (), user_path(values.out), values.order, started)
     return 0
 
 

@@ -8,6 +8,7 @@ from collections.abc import Iterable, Sequence
 from pathlib import Path
 
 from deep_speech.core.errors import InputError
+from deep_speech.core.files import user_path
 from deep_speech.core.progress import progress_bar
 from deep_speech.text.sentences import sentences
 from deep_speech.text.words import spaced_out
@@ -24,7 +25,7 @@ MAX_TEXT_BYTES = 512 << 20
 def train_ngram(text: Sequence[str], eval_text: Sequence[str], out: Path, order: int, started: float) -> None:
     if out.exists():
         raise InputError(f"{out} exists and is left as it is. Remove it, or name another --out.")
-    size = sum(path.stat().st_size for name in text if (path := Path(name).expanduser()).is_file())
+    size = sum(path.stat().st_size for name in text if (path := user_path(name)).is_file())
     if size > MAX_TEXT_BYTES:
         raise InputError(
             f"--text has {size >> 20:,} MiB, and n-grams are counted in memory, for up to "

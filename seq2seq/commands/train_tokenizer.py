@@ -12,6 +12,7 @@ from pathlib import Path
 from absl import flags
 
 from deep_speech.core.errors import InputError
+from deep_speech.core.files import user_path
 
 REQUIRED = ("text", "out")
 
@@ -35,7 +36,7 @@ def run(values: flags.FlagValues, files: list[str]) -> int:
     from deep_speech.training.options import parse_change, resolve_recipe
 
     tokens = resolve_recipe(values.recipe, {}, dict(map(parse_change, values.set))).tokens
-    out = Path(values.out).expanduser()
+    out = user_path(values.out)
     _check_destination(out)
     tokenizer = train_tokenizer(sentences(values.text, tokens.normalizer), tokens)
     _check_destination(out)

@@ -10,7 +10,7 @@ from pathlib import Path
 import numpy as np
 
 from deep_speech.core.errors import InputError
-from deep_speech.core.files import write_text
+from deep_speech.core.files import user_path, write_text
 from deep_speech.core.folder import HELD_OUT, SKIPPED, read_versioned, write_versioned
 from deep_speech.core.progress import progress_bar
 from deep_speech.core.recipe import Recipe
@@ -123,7 +123,7 @@ class _Reader:
         cased = str.upper if is_upper else str
         for path in paths:
             with progress_bar(f"Encoding the lines of {path}", None, in_bytes=False) as show:
-                for number, line in enumerate(lines_of(Path(path).expanduser()), start=1):
+                for number, line in enumerate(lines_of(user_path(path)), start=1):
                     if number % 10_000 == 0:
                         show(number)
                     if tokens := self._tokens(cased(normalize(line.strip())), path, number):

@@ -11,6 +11,7 @@ from typing import TYPE_CHECKING, Annotated, ClassVar, Literal, cast
 
 from deep_speech.core.bases import SMALL_FILES, WEIGHT_FILES, Checkpoint, open_base
 from deep_speech.core.errors import InputError
+from deep_speech.core.files import user_path
 from deep_speech.core.recipe import Augmentation, Base, ModelConfig, Recipe
 from deep_speech.core.recipe.ranges import Amount, PositiveAmount, ProperFraction, Range
 from seq2seq.pretrained.features import waveform_features
@@ -162,4 +163,4 @@ def _cache_folder(recipe: Recipe) -> Path:
             f"{recipe.name} trains on cached features. Make them with `deep-speech extract_features`, and "
             "name their folder with --feats_cache_dir. Or use --recipe=speechllm_e2e, which needs none."
         )
-    return Path(recipe.data.feature_cache).expanduser()
+    return user_path(recipe.data.feature_cache)
