@@ -15,8 +15,8 @@ MAX_LINE_CHARACTERS = 1 << 24
 ENCODINGS = ["utf_8", "utf_16", "cp1252"]
 
 # Nearly any bytes decode as cp1252. Cyrillic, Greek or Chinese then gives runs that no Western word has,
-# and UTF-8 with one damaged byte gives "Ã¼" for "ü".
-_MOJIBAKE = re.compile("[\xa1-\xff]{6}|Ã[\xa1-\xaa\xac-\xba\xbc]|â€")
+# unless it draws out one sound ("ääääääh"), and UTF-8 with one damaged byte gives "Ã¼" for "ü".
+_MOJIBAKE = re.compile(r"(?:([\xa1-\xff])(?!\1\1)){6}|Ã[\xa1-\xaa\xac-\xba\xbc]|â€")
 _QUOTED_CELL = re.compile(r'"((?:[^"]|"")*+)"')
 
 
@@ -29,9 +29,14 @@ def read_text(path: Path) -> str:
     except OSError as error:
         raise _unreadable(path, error) from error
     # Alphabets and paths look like noise to the library's prose statistics, so it gets next to no
-    # sample of them and decides by what decodes.
+    # sample of them and decides by what decodes. A line like "# encoding: cp1252" may be out of date.
     match = charset_normalizer.from_bytes(
-        content, cp_isolation=ENCODINGS, steps=1, chunk_size=1, threshold=float("inf")
+        content,
+        cp_isolation=ENCODINGS,
+        steps=1,
+        chunk_size=1,
+        threshold=float("inf"),
+        preemptive_behaviour=False,
     ).best()
     if match is None or "\0" in str(match):
         raise _not_text(path)

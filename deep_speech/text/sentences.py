@@ -8,7 +8,7 @@ from pathlib import Path
 from deep_speech.core.files import user_path
 from deep_speech.text.files import stream_lines
 from deep_speech.text.normalizers import get_normalizer
-from deep_speech.text.tables import MAX_LINES_ABOVE_HEADER, is_table, read_table
+from deep_speech.text.tables import MAX_LINES_ABOVE_HEADER, is_table, read_parts
 from deep_speech.text.words import without_sentence_marks
 
 
@@ -28,4 +28,4 @@ def lines_of(path: Path) -> Iterable[str]:
     if not is_table(path, head):
         return map(without_sentence_marks, chain(head, lines))
     with closing(lines):
-        return read_table(path).columns["transcript"]
+        return [text for part in read_parts(path) for text in part.columns["transcript"]]

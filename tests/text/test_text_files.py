@@ -48,9 +48,14 @@ def test_other_code_pages_do_not_pass_for_cp1252(tmp_path, content):
 
 
 def test_western_text_that_is_dense_in_accents_is_still_cp1252(tmp_path):
-    text = "hääyöaie þýðing «À l’été» IRMÃ» ação……………"
+    text = "hääyöaie þýðing «À l’été» IRMÃ» ação…………… ääääääääh éééééé ¡¡¡¡¡¡sí"
     (tmp_path / "a").write_bytes(text.encode("cp1252"))
     assert [read_text(tmp_path / "a")] == list(stream_lines(tmp_path / "a")) == [text]
+
+
+def test_the_bytes_count_and_not_an_encoding_that_the_text_names(tmp_path):
+    (tmp_path / "a").write_bytes((text := "# encoding: cp1252\né").encode())
+    assert read_text(tmp_path / "a") == text
 
 
 def test_missing_and_oversized_files_are_named(tmp_path, monkeypatch):
