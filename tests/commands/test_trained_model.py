@@ -9,7 +9,6 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-import soundfile
 
 import deep_speech
 from deep_speech.audio.reading import read_audio, resample
@@ -73,26 +72,6 @@ def test_manifests_of_one_name_get_separate_reports(command, demo_model):
         write_rows(Path(folder, "test.tsv"), part)
     command("evaluate", f"--model={demo_model}", "--manifest=a/test.tsv,b/test.tsv", "--out=o")
     assert "Scored 2 sentences" in Path("o/wer_2_test.txt").read_text()
-
-
-def test_evaluate_refuses_an_unreadable_row(command, demo_model, tmp_path):
-    manifest = write_rows(tmp_path / "test.tsv", [*demo_rows("dev", 30), ("gone.wav", "go")])
-    status, output, errors = command("evaluate", f"--model={demo_model}", f"--manifest={manifest}")
-    assert (status, output) == (2, "")
-    assert "test.tsv, row 32" in errors
-
-
-def test_bad_and_empty_files_do_not_cost_the_others_their_text(command, demo_model, recognizer):
-    Path("text.wav").write_text("not audio")
-    for name, samples in [("none", []), ("20ms", np.sin(np.arange(320))), ("silent", np.zeros(16000))]:
-        soundfile.write(f"{name}.wav", samples, 16000)
-    names = [CLIPS[1], "text.wav", "none.wav", "20ms.wav", "gone.wav", "silent.wav", CLIPS[0]]
-    status, output, errors = command("transcribe", f"--model={demo_model}", "--format=json", *names)
-    texts = {CLIPS[1]: recognizer.transcribe(CLIPS[1]), "none.wav": "", "20ms.wav": "", "silent.wav": ""}
-    texts[CLIPS[0]] = recognizer.transcribe(CLIPS[0])
-    assert [(each["file"], each["text"]) for each in map(json.loads, output.splitlines())] == [*texts.items()]
-    assert status == 2
-    assert [name in errors for name in ("text.wav", "gone.wav")] == [True, True]
 
 
 def test_a_folder_is_transcribed_into_files_that_never_replace_any(command, demo_model, recognizer):

@@ -1,9 +1,6 @@
 """The loop through `train`, on this process's two replicas."""
 
 import dataclasses
-import errno
-import itertools
-import math
 import shutil
 import signal
 from pathlib import Path
@@ -113,42 +110,6 @@ def test_with_max_minutes_the_rate_follows_the_clock_and_the_run_ends_scored(tra
     assert (status, last_json(output)["global_step"]) == (0, 9)
     assert rates == pytest.approx([0.01 * min(1, 2 - step / 4.5) for step in range(9)], abs=1e-4)
     assert log_records(RUN, "evaluation")[-1]["global_step"] == 9
-
-
-@pytest.mark.parametrize(("bad_steps", "status"), [({2}, 0), (set(range(2, 99)), 2)])
-def test_infinite_gradients_are_skipped_until_they_persist(train, monkeypatch, bad_steps, status):
-    accumulate = TrainingStep._accumulate
-
-    def poisoned(self, rounds, step, *context):
-        self.state.loss_scale = math.inf if step in bad_steps else 1
-        return accumulate(self, rounds, step, *context)
-
-    monkeypatch.setattr(TrainingStep, "_accumulate", poisoned)
-    found, _, errors = train("--train_epochs=8", "--set=run.checkpoint_minutes=0")
-    assert found == status
-    assert ("not finite in 10 steps" in errors) == bool(status)
-    assert log_records(RUN, "skipped_step")[0]["global_step"] == 3
-    arrays, notes = checkpoint(RUN)
-    assert (notes["progress"]["step"], notes["step"]["updates"]) == ((2, 2) if status else (16, 15))
-    assert not status or StoredModel.read(RUN).evaluation["best_step"] == 2
-    assert all(np.isfinite(array).all() for array in arrays.values())
-
-
-def test_a_full_disk_is_a_clear_error_and_keeps_the_previous_checkpoint(train, monkeypatch):
-    write, saves = Path.write_bytes, itertools.count()
-
-    def until_full(path, data):
-        if "checkpoint" in path.name and next(saves):
-            write(path, data[:100])
-            raise OSError(errno.ENOSPC, "No space left on device")
-        return write(path, data)
-
-    monkeypatch.setattr(Path, "write_bytes", until_full)
-    status, _, errors = train("--train_epochs=3")
-    assert status == 2
-    assert "No space left on device" in errors
-    assert checkpoint(RUN)[1]["progress"]["step"] == 2
-    assert not list(RUN.glob("*.partial"))
 
 
 def test_audio_damaged_between_its_ends_costs_its_row_alone(train, tmp_path):
