@@ -11,7 +11,8 @@ import pandas as pd
 from deep_speech.text.columns import block_slices, blocks, joined, text_column
 
 _UNFIT_FOR_TRN = re.compile(r"[\s()]")
-_UNFIT_FOR_DEFAULT_ID = re.compile(r"[\s()%@]")  # with the escape and the span mark, so ids stay distinct
+# With the escape and the span mark, so that ids stay distinct, and the bytes of a name that is not UTF-8.
+_UNFIT_FOR_DEFAULT_ID = re.compile(r"[\s()%@\udc80-\udcff]")
 _FIT_ASCII = "[!-'*-~]+"
 
 
@@ -48,4 +49,4 @@ def sharing_ids(ids: pd.Series) -> np.ndarray:
 
 
 def _escape(match: re.Match[str]) -> str:
-    return quote(match[0], safe="")
+    return quote(match[0], safe="", errors="surrogateescape")

@@ -203,6 +203,10 @@ def _absolute(written: str, folder_prefix: str) -> str:
 
 def _relative(path: str, folder_prefix: str) -> str:
     written = path.removeprefix(folder_prefix)
+    if not written.isascii() and written.encode(errors="replace").decode() != written:
+        raise InputError(
+            f"The name {os.fsencode(path)!r} is not UTF-8, so no manifest can hold it. Rename it."
+        )
     return f"./{written}" if written[0].isspace() or written[0] in ("~", "$", *FORMULA_STARTS) else written
 
 

@@ -11,6 +11,7 @@ import sys
 import time
 import unicodedata
 from collections.abc import Callable
+from pathlib import Path
 from typing import Literal, NamedTuple
 
 from deep_speech.core.errors import InputError
@@ -53,11 +54,13 @@ def check_in_process(paths: list[str], decode: bool) -> list[Recording]:
 
     multiprocessing would either fork TensorFlow's threads or run the user's script again.
     """
+    # A notebook may have added a Path, which imports ignore, or left the folder that it found us in.
+    folders = [*(entry for entry in sys.path if isinstance(entry, str)), str(Path(__file__).parents[2])]
     done = subprocess.run(
         [sys.executable, "-P", "-m", __name__],
         input=json.dumps([paths, decode]).encode(),
         capture_output=True,
-        env=os.environ | {"PYTHONPATH": os.pathsep.join(sys.path), "OPENBLAS_NUM_THREADS": "1"},
+        env=os.environ | {"PYTHONPATH": os.pathsep.join(folders), "OPENBLAS_NUM_THREADS": "1"},
     )
     if done.returncode:
         raise ChildProcessError(

@@ -93,10 +93,18 @@ def read_parts(
 def is_table(path: Path, head: list[str]) -> bool:
     """Whether a file that begins with these lines is meant as a table, and not as running text."""
     try:
-        _find_header(path, head)
+        is_meant = not _is_sentence(_find_header(path, head))
     except NoHeaderError:
-        return path.suffix.lower() in TABLE_SUFFIXES or bool(re.match(r'\s*\{\s*"', "".join(head)))
-    return True
+        is_meant = bool(re.match(r'\s*\{\s*"', "".join(head)))
+    return is_meant or path.suffix.lower() in TABLE_SUFFIXES
+
+
+def _is_sentence(header: _Header) -> bool:
+    """Such as "it takes images, audio, text, and video"."""
+    cells = split_cells(header.text, header.separator)
+    others = (cell for at, cell in enumerate(cells) if at not in header.positions.values())
+    is_listing = header.separator in ",;" and f"{header.separator} " in header.text
+    return is_listing and any(len(cell.split()) > 1 for cell in others)
 
 
 def _heading(cell: str) -> str:

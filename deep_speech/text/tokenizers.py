@@ -8,12 +8,12 @@ import zlib
 from collections import Counter
 from collections.abc import Iterable, Iterator
 from itertools import islice
-from pathlib import Path
 
 import numpy as np
 import sentencepiece
 
 from deep_speech.core.errors import InputError
+from deep_speech.core.files import user_path
 from deep_speech.core.recipe import Tokens
 from deep_speech.core.tokenizer import Tokenizer
 from deep_speech.text.hub_tokenizer import HubTokenizer
@@ -35,7 +35,7 @@ _SPECIAL_NAMES = re.compile(f"{UNKNOWN}|{START}|{END}")  # the trainer does not 
 def train_tokenizer(texts: Iterable[str], tokens: Tokens) -> Tokenizer:
     """The tokenizer that a recipe asks for, from normalised texts, whose order does not matter."""
     if tokens.vocabulary_file:
-        return Vocabulary.from_file(Path(tokens.vocabulary_file).expanduser()).laid_out(tokens.layout)
+        return Vocabulary.from_file(user_path(tokens.vocabulary_file)).laid_out(tokens.layout)
     if tokens.kind == "characters":
         alphabet = Vocabulary.from_texts(texts) if tokens.alphabet == "data" else Vocabulary.english()
         if not alphabet.symbols:

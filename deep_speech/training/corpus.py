@@ -13,6 +13,7 @@ import numpy as np
 import pandas as pd
 
 from deep_speech.core.errors import InputError
+from deep_speech.core.files import user_path
 from deep_speech.core.folder import BEST, CHECKPOINT, TOKENIZER, VOCABULARY, WEIGHTS
 from deep_speech.core.model import FeatureCache
 from deep_speech.core.recipe import Augmentation, Data, Recipe
@@ -172,7 +173,7 @@ def feature_cache(recipe: Recipe) -> FeatureCache | None:
 
 
 def _find_manifests(data: Data) -> tuple[list[Path], list[Path]]:
-    train, dev = ([Path(path).expanduser() for path in paths] for paths in (data.train, data.eval))
+    train, dev = ([user_path(path) for path in paths] for paths in (data.train, data.eval))
     if data.demo:
         if train or data.folder:
             raise InputError("--demo brings its own data. Leave it out to train on yours.")

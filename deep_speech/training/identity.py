@@ -11,6 +11,7 @@ from typing import Any, Self
 
 from deep_speech.core import settings
 from deep_speech.core.errors import InputError
+from deep_speech.core.files import user_path
 from deep_speech.core.folder import RUN_FILE, read_versioned, refuse_newer, write_versioned
 from deep_speech.core.recipe import Recipe
 
@@ -55,7 +56,7 @@ class Identity:
     def folder(self) -> Path:
         """A release with other recipe keys hashes the same run otherwise, so its folder is sought first."""
         if self.recipe.run.model_dir:
-            return Path(self.recipe.run.model_dir).expanduser()
+            return user_path(self.recipe.run.model_dir)
         digest = hashlib.sha256(json.dumps(self.facts(), sort_keys=True).encode()).hexdigest()
         hashed = RUNS / f"{self._prefix()}-{digest[:HASH_DIGITS]}"
         if (hashed / RUN_FILE).exists():
@@ -66,9 +67,9 @@ class Identity:
         """The runs that may be this one: that in --model_dir, or those in this recipe's default folders."""
         named = self.recipe.run.model_dir
         if named:
-            refuse_newer(Path(named).expanduser())
+            refuse_newer(user_path(named))
         pattern = f"{self._prefix()}-{'[0-9a-f]' * HASH_DIGITS}"
-        for folder in [Path(named).expanduser()] if named else sorted(RUNS.glob(pattern)):
+        for folder in [user_path(named)] if named else sorted(RUNS.glob(pattern)):
             with suppress(InputError):  # not a run, or not one that this release can read
                 yield folder, self.read(folder)
 

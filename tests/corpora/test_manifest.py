@@ -155,6 +155,17 @@ def test_a_pipe_in_a_folder_whose_name_is_not_utf8(tmp_path):
     assert read_manifests([pipe])["path"].tolist() == [str(pipe.with_name("a.wav"))] * 2
 
 
+def test_a_name_that_is_not_utf8_gives_an_id_and_is_never_written(tmp_path):
+    paths = [tmp_path / os.fsdecode(name) / "m.tsv" for name in (b"caf\xe9", b"bar")]
+    for path in paths:
+        path.parent.mkdir()
+        path.write_text("path\ttext\na.wav\ta")
+    manifest = read_manifests(paths)
+    assert manifest["id"].tolist() == ["caf%E9/a.wav", "bar/a.wav"]
+    with pytest.raises(InputError, match=r"caf\\xe9/a\.wav' is not UTF-8"):
+        write_manifest(manifest, tmp_path / "all.tsv")
+
+
 def test_a_folder_says_what_to_do(tmp_path):
     (tmp_path / "train.tsv").touch()
     with pytest.raises(InputError, match=r"such as .*train\.tsv.*prepare --corpus=folder"):

@@ -1,5 +1,6 @@
 import os
 import sqlite3
+import sys
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
 
@@ -89,6 +90,7 @@ def test_several_checks_at_once_in_processes_give_what_threads_give(clips, tmp_p
     (tmp_path / "text.wav").write_text("hello")
     paths = [*clips, tmp_path / "text.wav", tmp_path / "absent.wav"]
     monkeypatch.setattr(auditing, "FILES_PER_PROCESS", range(2, 3))
+    monkeypatch.setattr(sys, "path", [*sys.path, tmp_path])  # a Path, as notebooks add by mistake
     with ThreadPoolExecutor() as pool:
         assert list(pool.map(check, [paths] * 2)) == [([1, 2, 3], ["unreadable", "missing"])] * 2
     assert not opened

@@ -47,6 +47,12 @@ def test_a_file_named_text_is_kaldis(tmp_path):
     assert read(tmp_path / "text", "a-1 yes (laughs)\n") == {"a-1": "yes (laughs)"}
 
 
+def test_a_sentence_that_lists_audio_and_text_is_no_header(tmp_path):
+    texts = {"a": "It takes images, audio, text, and video.", "b": "Yes, no, maybe."}
+    assert read(tmp_path / "a.txt", "".join(f"{name} {text}\n" for name, text in texts.items())) == texts
+    assert read(tmp_path / "a.txt", "id, audio, text\nb, b.wav, yes") == {"b": "yes"}
+
+
 def test_accents_in_ids_take_one_form(tmp_path):
     assert read(tmp_path / "a.trn", "yes (jose\u0301-1)\n") == {"jos\u00e9-1": "yes"}
 
