@@ -16,21 +16,23 @@ MIN_SPEAKERS = 5
 
 
 def hold_out(manifest: Manifest, seed: int) -> tuple[np.ndarray, str]:
-    """A mask of the dev rows, and a sentence that says what was held out. Needs durations."""
+    """A mask of the dev rows, and a sentence that says what was held out.
+
+    Rows without a duration count for nothing. They are masked, as a copy of the rest could take gigabytes.
+    """
+    is_usable = manifest["duration"].notna().to_numpy()
     # Whole milliseconds, since a sum of floats depends on the order of the rows.
-    lengths = (manifest["duration"].fillna(0.0).to_numpy() * 1000).round().astype(np.int64)
+    lengths = (manifest["duration"].to_numpy()[is_usable] * 1000).round().astype(np.int64)
     target = min(DEV_SHARE * lengths.sum(), MAX_DEV_SECONDS * 1000)
 
     # Some corpora fill the column with the utterance id, which says nothing about who speaks.
-    speakers = manifest["speaker"]
-    unit, (groups, names) = (
-        "speakers",
-        factorized(speakers[:0] if speakers.equals(manifest["id"]) else speakers),
-    )
-    has_speakers = (names != "").all() and MIN_SPEAKERS <= len(names) < len(manifest)
-    held = _choose(groups, names, lengths, target, seed) if has_speakers else None
+    held = None
+    if (manifest["speaker"] != manifest["id"]).to_numpy()[is_usable].any():
+        unit, (groups, names) = "speakers", _groups(manifest["speaker"], is_usable)
+        if (names != "").all() and MIN_SPEAKERS <= len(names) < len(lengths):
+            held = _choose(groups, names, lengths, target, seed)
     if held is None or not target / 2 <= lengths[held].sum() <= target * 2:
-        unit, (groups, names) = "recordings", _recordings(manifest)
+        unit, (groups, names) = "recordings", _recordings(manifest, is_usable)
         if np.count_nonzero(np.bincount(groups, lengths)) < 2:
             raise InputError(
                 "A dev set cannot be held out from fewer than two recordings. "
@@ -38,20 +40,30 @@ def hold_out(manifest: Manifest, seed: int) -> tuple[np.ndarray, str]:
             )
         held = _choose(groups, names, lengths, target, seed)
 
-    dev_ms = lengths[held].sum()
-    return held, (
+    dev_ms, is_dev = lengths[held].sum(), np.zeros(len(manifest), bool)
+    is_dev[is_usable] = held
+    return is_dev, (
         f"Held out {len(np.unique(groups[held])):,} of {len(names):,} {unit} as the dev set: "
-        f"{held.sum():,} of {len(manifest):,} utterances, {dev_ms / 60_000:.1f} min, "
+        f"{held.sum():,} of {len(held):,} utterances, {dev_ms / 60_000:.1f} min, "
         f"{dev_ms / lengths.sum():.1%} of the audio."
     )
 
 
-def _recordings(manifest: Manifest) -> tuple[np.ndarray, pd.Series]:
+def _groups(column: pd.Series, is_usable: np.ndarray) -> tuple[np.ndarray, pd.Series]:
+    """Each usable row's group, and the groups' values."""
+    codes, values = factorized(column)
+    groups, present = pd.factorize(codes[is_usable])
+    return groups, values.take(present)
+
+
+def _recordings(manifest: Manifest, is_usable: np.ndarray) -> tuple[np.ndarray, pd.Series]:
     """A recording goes by its first id, which unlike its path survives a move of the corpus."""
-    groups, _ = factorized(manifest["path"])
-    rows = pa.table({"group": groups, "id": pa.array(manifest["id"])})
+    groups, paths = _groups(manifest["path"], is_usable)
+    with_unusable = np.full(len(manifest), len(paths))
+    with_unusable[is_usable] = groups
+    rows = pa.table({"group": with_unusable, "id": pa.array(manifest["id"])})
     firsts = rows.group_by("group", use_threads=False).aggregate([("id", "min")]).sort_by("group")
-    return groups, firsts["id_min"].to_pandas()
+    return groups, firsts["id_min"][: len(paths)].to_pandas()
 
 
 def _choose(

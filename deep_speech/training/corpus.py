@@ -211,12 +211,11 @@ def _checked_dev(dev: Manifest, train: Manifest, skipped: list[Problem]) -> Mani
 def _hold_out(train: Manifest, skipped: list[Problem], seed: int) -> Manifest:
     """Gives the dev set, marks its rows as out of `train`, and adds those that do not decode to `skipped`."""
     check_skipped_share(skipped, len(train))
-    is_usable = train["duration"].notna()
     release_memory()
-    is_held, sentence = hold_out(train.loc[is_usable, ["id", "path", "speaker", "duration"]], seed)
+    is_held, sentence = hold_out(train, seed)
     logger.info("There is no dev set. %s", sentence)
-    rows = np.flatnonzero(is_usable)[is_held]
-    dev, problems = audit(train[train.index.isin(rows)].reset_index(drop=True), decode=True)
+    rows = np.flatnonzero(is_held)
+    dev, problems = audit(train[is_held].reset_index(drop=True), decode=True)
     train.loc[rows, "duration"] = math.nan
     # These are still the user's training rows, so a bad one is skipped like any other.
     skipped += [replace(problem, index=int(rows[problem.index])) for problem in problems]

@@ -56,3 +56,13 @@ def test_two_recordings_are_the_least():
     assert [len(part) for part in hold_out(corpus(0, 2), 1)[:2]] == [3, 3]
     with pytest.raises(InputError, match="--eval_data_dir"):
         hold_out(corpus(0, 1), 1)
+
+
+@pytest.mark.parametrize("speakers", [0, 12])
+def test_rows_without_a_duration_are_as_if_absent(speakers):
+    manifest = corpus(speakers, 40)
+    manifest.loc[[0, 1, 2, 3, 30], "duration"] = float("nan")
+    usable = manifest.dropna(subset="duration").reset_index(drop=True)
+    for seed in range(5):
+        (_, dev, sentence), (_, wanted, same) = hold_out(manifest, seed), hold_out(usable, seed)
+        assert (dev["id"].tolist(), sentence) == (wanted["id"].tolist(), same)
