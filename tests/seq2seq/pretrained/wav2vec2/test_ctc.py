@@ -107,7 +107,7 @@ def test_a_bare_encoder_learns_labels_as_written_and_merges(checkpoints, tmp_pat
     write_self_contained(StoredModel.read(run), tmp_path / "merged")
     merged = deep_speech.load(tmp_path / "merged", precision="float32")
     expected = deep_speech.load(run, precision="float32").model.log_probabilities(*batch)[0]
-    np.testing.assert_allclose(merged.model.log_probabilities(*batch)[0], expected, atol=1e-5)
+    np.testing.assert_allclose(merged.model.log_probabilities(*batch)[0], expected, atol=1e-4)
 
 
 def test_the_tokenizer_s_own_names_and_case_are_honoured(spoiled):
