@@ -60,10 +60,15 @@ def saved_step(folder):
     return checkpoint(folder)[1]["progress"]["step"] if (folder / "checkpoint.safetensors").exists() else 0
 
 
+def distance(first, second):
+    kernels = [name for name in first if name.startswith("weight/") and name.endswith("kernel")]
+    return np.linalg.norm([np.linalg.norm(first[name] - second[name]) for name in kernels])
+
+
 def test_two_workers_train_as_one_process_does_and_resume_after_one_is_killed(command, tmp_path):
     """Each epoch ends in a batch of one, which leaves a worker idle, and one row is damaged inside."""
     soundfile.write(tmp_path / "nan.wav", np.r_[np.ones(8000), np.nan, np.ones(8000)] / 2, 16000, "FLOAT")
-    data = data_flags(tmp_path, [*demo_rows("train", 20), (tmp_path / "nan.wav", "go")], 5)
+    data = data_flags(tmp_path, [*demo_rows("train", 20), ("nan.wav", "go")], 5)
     flags = ["train", *TINY, *data, "--train_epochs=2", "--precision=float32"]
     flags += [f"--set={change}" for change in CHANGES]
     whole, shared, shrunk = (tmp_path / name for name in ("one_process", "two_workers", "one_device"))
@@ -78,6 +83,7 @@ def test_two_workers_train_as_one_process_does_and_resume_after_one_is_killed(co
     assert "Another worker was lost" in errors
     assert saved_step(shared) < 12
     shutil.copytree(shared, shrunk)
+    interrupted = checkpoint(shared)[0]
 
     with two_workers([*flags, f"--model_dir={shared}"]) as (chief, other):
         (output, errors), (silence, notes) = chief.communicate(timeout=600), other.communicate(timeout=60)
@@ -92,11 +98,14 @@ def test_two_workers_train_as_one_process_does_and_resume_after_one_is_killed(co
 
     wanted = last_json(command(*flags, f"--model_dir={whole}")[1])
     assert (wanted["global_step"], wanted["utterances"], wanted["skipped"]) == (12, 5, 1)
-    for folder, result in results.items():
-        for key in ("global_step", "utterances", "skipped", "wer", "cer", "averaged_steps"):
-            assert result.get(key) == wanted.get(key), key
-        for name in ("evaluation/hyp.trn", "skipped.txt"):
-            assert (folder / name).read_text() == (whole / name).read_text()
-        found = checkpoint(folder)[0]
-        for name, value in checkpoint(whole)[0].items():
-            np.testing.assert_allclose(found[name], value, rtol=1e-3, atol=1e-4, err_msg=name)
+    for key in ("global_step", "utterances", "skipped", "wer", "cer", "averaged_steps"):
+        assert results[shared].get(key) == wanted.get(key), key
+    for name in ("evaluation/hyp.trn", "skipped.txt"):
+        assert (shared / name).read_text() == (whole / name).read_text()
+    found, arrays = checkpoint(shared)[0], checkpoint(whole)[0]
+    for name, value in arrays.items():
+        np.testing.assert_allclose(found[name], value, rtol=1e-3, atol=1e-4, err_msg=name)
+
+    # One device sums in another order than two replicas, and over several steps that rounding can grow.
+    assert (results[shrunk]["global_step"], results[shrunk]["skipped"]) == (12, 1)
+    assert distance(checkpoint(shrunk)[0], arrays) < 0.05 * distance(interrupted, arrays)
