@@ -28,6 +28,8 @@ PARAMETERS = {
     "gigaspeech_conformer": 116_146_960,
     "gigaspeech_e_branchformer": 148_923_152,
 }
+# A replica costs a trace. These sum statistics or share draws in ways that tests/faults does not reach.
+ON_TWO_REPLICAS = ("crdnn_1000_sligru", "gigaspeech_conformer", "gigaspeech_e_branchformer")
 
 
 @pytest.mark.parametrize("name", PARAMETERS)
@@ -55,7 +57,10 @@ def shrunk(recipe):
 
 
 @pytest.mark.parametrize("name", [*PARAMETERS, "seq2seq_fast"])
-def test_a_shrunk_recipe_overfits_and_reloads(name, tmp_path):
+def test_a_shrunk_recipe_overfits_and_reloads(name, tmp_path, monkeypatch):
+    if name not in ON_TWO_REPLICAS:
+        listed = tf.config.list_logical_devices
+        monkeypatch.setattr(tf.config, "list_logical_devices", lambda *kind: listed(*kind)[:1])
     rows = sorted(demo_rows("train", 30), key=lambda row: len(row[1]))[:3]
     manifest, folder = str(write_rows(tmp_path / "rows.tsv", rows)), str(tmp_path / "run")
     recipe = shrunk(registry.lookup("recipe", name))

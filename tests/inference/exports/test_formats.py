@@ -11,8 +11,8 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-import deep_speech
 from deep_speech.audio.reading import read_audio
+from deep_speech.commands import cli
 from deep_speech.core.recipe import Search
 from deep_speech.inference import exporting
 from deep_speech.inference.exports.litert import open_litert
@@ -29,7 +29,7 @@ SPEECH = [
     for (path, _), size in zip(demo_rows("train", 3), (4001, 9137, 14500), strict=True)
 ]
 NOTHING = [SPEECH[0] * 0, SPEECH[0][:300], SPEECH[0][:0]]
-CASES = {"joint": "saved_model", "whisper": "saved_model", "speechllm": "saved_model"}
+CASES = {"joint": "saved_model", "gru": "saved_model", "whisper": "saved_model", "speechllm": "saved_model"}
 CASES |= {"conformer": "litert", "wav2vec2": "litert"}
 
 
@@ -41,6 +41,8 @@ def recipe_of(name, bases):
         return pretrained_recipe(SPEECHLLM_E2E_LIBRISPEECH, name, bases, base="tied", ssl="encoder")
     if name == "wav2vec2":
         return pretrained_recipe(WAV2VEC2_CTC, name, bases, base="wavlm_bare")
+    if name == "gru":
+        return attention_recipe(Search(beam_size=2, min_length_ratio=0.2), decoder="gru")
     if name == "conformer":
         return attention_recipe(Search(), encoder="conformer", mixer="relative", decoder="none")
     return attention_recipe(features=replace(MELS, normalization="global"))
@@ -65,7 +67,10 @@ def exported(tmp_path_factory):
             random_model(recipe_of(name, work / f"{name}_bases"), subwords=name != "wav2vec2").write(
                 work / name
             )
-            deep_speech.export_model(work / name, work / "out", format)
+            assert (
+                cli.run(["export", f"--model={work / name}", f"--out={work / 'out'}", f"--format={format}"])
+                == 0
+            )
             shutil.move(work / "out", moved / name / "exported")
             expected[name] = texts_of(started.pop(), SPEECH)
     shutil.rmtree(work)
