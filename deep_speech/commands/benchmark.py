@@ -16,6 +16,7 @@ from typing import Any, TextIO
 from absl import flags
 
 from deep_speech.commands import download, train
+from deep_speech.core.files import user_path
 from deep_speech.core.recipe import Recipe
 from deep_speech.core.settings import changed
 from deep_speech.training.cluster import refuse_cluster
@@ -58,9 +59,9 @@ def _with_librispeech(recipe: Recipe, mirror: str | None, checksums: str | None)
     from deep_speech.corpora.manifest import read_manifests
     from deep_speech.corpora.saving import save_manifests
 
-    folder = Path(recipe.data.folder or default_data_dir()).expanduser()
+    folder = user_path(recipe.data.folder or default_data_dir())
     splits = [*TRAIN_SPLITS, *(() if recipe.data.eval else DEV_SPLITS)]
-    paths = download_splits(folder, splits, mirror, Path(checksums).expanduser() if checksums else None)
+    paths = download_splits(folder, splits, mirror, user_path(checksums) if checksums else None)
     joined = read_manifests(paths[: len(TRAIN_SPLITS)])
     kept = joined[joined["duration"] <= LONGEST_TRAINING_SECONDS].reset_index(drop=True)
     logger.info(

@@ -13,6 +13,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from deep_speech.core.backend import start_tensorflow
+from deep_speech.core.files import user_path
 from deep_speech.core.folder import BEST, CHECKPOINT, HELD_OUT, TOKENIZER, VOCABULARY, WEIGHTS
 from deep_speech.core.recipe import Recipe
 from deep_speech.core.tensors import read_notes
@@ -202,7 +203,7 @@ def _check_lm_fits_run(recipe: Recipe) -> None:
     """An LM brings its tokenizer, so a wrong one would otherwise look like other data."""
     lm, folder = recipe.data.lm, recipe.run.model_dir
     if lm and folder and not named_ngram(lm):
-        best = Path(folder).expanduser() / BEST
+        best = user_path(folder) / BEST
         if (best / VOCABULARY).exists():
             read_lm(lm, load_tokenizer(best))
 
@@ -241,8 +242,8 @@ def _digest(model: StoredLm | None) -> str | None:
 
 def _check_export(recipe: Recipe, folder: Path) -> None:
     if recipe.run.export_dir:
-        sources = [Path(recipe.data.init_from).expanduser()] if recipe.data.init_from else []
-        check_destination(Path(recipe.run.export_dir).expanduser(), folder, *sources)
+        sources = [user_path(recipe.data.init_from)] if recipe.data.init_from else []
+        check_destination(user_path(recipe.run.export_dir), folder, *sources)
 
 
 def _export(recipe: Recipe, folder: Path) -> None:

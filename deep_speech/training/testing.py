@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from deep_speech.core.errors import InputError
+from deep_speech.core.files import user_path
 from deep_speech.core.folder import TEST_REPORTS
 from deep_speech.core.progress import progress_bar
 from deep_speech.core.recipe import Recipe
@@ -30,7 +31,7 @@ class Trial(NamedTuple):
 
 def read_trials(recipe: Recipe, corpus: Corpus) -> list[Trial]:
     """Checked in full, so that no fault in them waits for the end of training."""
-    paths = [Path(path).expanduser() for path in dict.fromkeys(recipe.data.test)]
+    paths = [user_path(path) for path in dict.fromkeys(recipe.data.test)]
     names = [path.stem for path in paths]
     if len({name.casefold() for name in names}) < len(names):
         names = [f"{number}_{name}" for number, name in enumerate(names, start=1)]

@@ -6,11 +6,11 @@ import hashlib
 import json
 import logging
 from dataclasses import replace
-from pathlib import Path
 from typing import TYPE_CHECKING
 
 from deep_speech.core import settings
 from deep_speech.core.errors import InputError
+from deep_speech.core.files import user_path
 from deep_speech.core.folder import BEST, RECIPE, RUN_FILE, read_versioned
 from deep_speech.core.hub import local_folder
 from deep_speech.core.recipe import Recipe
@@ -104,5 +104,5 @@ def _fingerprint(recipe: Recipe, tokenizer: Tokenizer | None) -> str:
 
 
 def _digest(path: str) -> str:
-    with Path(path).expanduser().open("rb") as file:
+    with user_path(path).open("rb") as file:
         return hashlib.file_digest(file, "sha256").hexdigest()

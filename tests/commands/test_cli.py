@@ -8,7 +8,7 @@ import pytest
 
 import deep_speech
 from deep_speech.core import registry
-from tests.support import demo_rows
+from tests.support import demo_rows, last_json
 
 ROOT = Path(__file__).parents[2]
 SCRIPTS = [*ROOT.glob("deep_speech/[a-z]*.py"), ROOT / "data" / "download.py", ROOT / "data" / "prepare.py"]
@@ -79,3 +79,20 @@ def test_the_wheel_holds_every_file_of_the_package(tmp_path):
     )
     (wheel,) = tmp_path.glob("dist/*.whl")
     assert {name for name in zipfile.ZipFile(wheel).namelist() if ".dist-info/" not in name} == expected
+
+
+def test_a_tilde_is_the_home_folder_or_else_part_of_a_name(command, tmp_path, monkeypatch):
+    monkeypatch.setenv("HOME", str(home := tmp_path / "home"))
+    home.mkdir()
+    for path in (tmp_path / "~notes.trn", home / "hyp.trn"):
+        path.write_text("go left (a)\n")
+    status, output, _ = command("score", "--ref=~notes.trn", "--hyp=~/hyp.trn")
+    assert (status, last_json(output)["wer"]) == (0, 0)
+    for verb, flag in (("train", "--train_data_dir="), ("check", ""), ("report", "")):
+        status, _, errors = command(verb, f"{flag}~nobody-at-all/x")
+        assert (status, "~nobody-at-all/x" in errors) == (2, True)
+
+
+def test_every_path_is_expanded_by_user_path():
+    sources = [path for package in ("deep_speech", "seq2seq") for path in (ROOT / package).rglob("*.py")]
+    assert not [path for path in sources if ".expanduser()" in path.read_text("utf-8")]
