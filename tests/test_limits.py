@@ -2,6 +2,7 @@
 
 import gzip
 import tarfile
+from itertools import pairwise
 from pathlib import Path
 from types import SimpleNamespace
 
@@ -14,9 +15,11 @@ from deep_speech.core.errors import InputError
 from deep_speech.corpora.archives import unpack
 from deep_speech.inference import loading
 from deep_speech.training import running
+from deep_speech.training.options import named_recipe
 from seq2seq.importers.descriptions import Description
 from seq2seq.importers.sources import read_subwords
 from seq2seq.importers.torch_files import read_torch
+from tests.stored.examples import BASES
 from tests.support import TINY, data_flags, demo_rows
 
 MODEL = Path(__file__).parent / "stored/run-v2"
@@ -78,6 +81,38 @@ def test_the_length_of_a_training_utterance(command, tmp_path):
     assert "0.1 and 600" in refusal(command, "train", *flags, "--set=batching.max_utterance_seconds=601")
 
 
+def test_the_length_of_a_speechllms_utterance():
+    model = loading.read_for_decoding(MODEL.with_name("adapter-v2"), None, {}, BASES).recipe.model
+    assert model.longest_seconds == 40
+    assert "exceed the limit of 1024" in model.why_untrainable(40 * 16000, list(range(1025)))
+
+
+@pytest.mark.parametrize(("inside", "outside"), [(1000, 999), (768_000, 768_001)])
+def test_the_sample_rate(command, tmp_path, inside, outside):
+    for rate in (inside, outside):
+        soundfile.write(tmp_path / f"{rate}.wav", np.zeros(1000), rate)
+    data_flags(tmp_path, 1, [(f"{inside}.wav", "yes"), (f"{outside}.wav", "no")])
+    errors = refusal(command, "evaluate", f"--model={MODEL}", "--manifest=dev.tsv")
+    assert f"claims a sample rate of {outside} Hz" in errors and "row 2" not in errors
+
+
+def test_the_lines_above_a_header(command, tmp_path):
+    for count in (50, 51):
+        (tmp_path / f"{count}.tsv").write_text("A title\n" * count + "path\ttext\na.wav\tyes\n")
+    assert "51.tsv has no header" in refusal(command, "score", "--ref=50.tsv", "--hyp=51.tsv")
+
+
+def test_the_values_levels_and_parents_of_a_recipe(command, tmp_path):
+    tenfold = "".join(f"{new}: &{new} [{f'*{old}, ' * 10}]\n" for old, new in pairwise("abcdef"))
+    for text in (f"a: &a 1\n{tenfold}", f"a: {'[' * 21}{']' * 21}"):
+        (tmp_path / "mine.yaml").write_text(text)
+        assert "limit of 100,000 values or 20 levels" in refusal(command, "train", "--recipe=mine.yaml")
+    for count in range(1, 22):
+        (tmp_path / f"{count}.yaml").write_text(f"parent: {count - 1}.yaml" if count > 1 else "parent: ds2")
+    assert named_recipe("20.yaml").name == "20"
+    assert "over 20 parents" in refusal(command, "train", "--recipe=21.yaml")
+
+
 def test_the_length_of_a_manifest_line(command, tmp_path):
     flags = data_flags(tmp_path, [("a.wav", "a" * 2**24)], 1)
     assert "row 2 reaches the limit of 16,777,216 characters" in refusal(command, "train", *TINY, *flags)
@@ -88,6 +123,10 @@ def test_the_fewest_bands(command, recipe):
     assert "too few bands" in refusal(
         command, "train", f"--recipe={recipe}", "--demo", "--set=features.mel_bands=4"
     )
+
+
+def test_the_most_bands(command):
+    assert "between 1 and 512" in refusal(command, "train", "--demo", "--set=features.mel_bands=513")
 
 
 def test_the_unpacked_size_of_an_archive(tmp_path):

@@ -163,7 +163,10 @@ def named_recipe(
             f"{path} must name the recipe that it changes, in a line such as `parent: {example}`."
         )
     if not parents_left:
-        raise InputError(f"{path} is its own ancestor. End the chain of parents with a recipe's name.")
+        raise InputError(
+            f"{path} is its own ancestor, or one of over {MAX_PARENTS} parents. "
+            "End the chain of parents with a recipe's name."
+        )
     if not str(changes["parent"]).isprintable():
         raise InputError(f"{path}: the parent {changes['parent']!r} is no name. Write it without quotes.")
     parent = named_recipe(str(changes.pop("parent")), kind, path.parent, parents_left - 1)
