@@ -5,6 +5,7 @@ from typing import Protocol, TypeVar
 
 import numpy as np
 
+from deep_speech.audio.pauses import Part, stream_parts
 from deep_speech.core.errors import InputError
 from deep_speech.core.recipe import Batching, ModelConfig
 from deep_speech.pipeline.plan import BatchPlan
@@ -23,6 +24,11 @@ class HasSamples(Protocol):
 
 Item = TypeVar("Item", bound=HasSamples)
 Result = TypeVar("Result")
+
+
+def parts_for(model: ModelConfig, blocks: Iterable[np.ndarray], sample_rate: int) -> Iterator[Part]:
+    """A model that knows only its own corpus may never have heard one sentence follow another."""
+    return stream_parts(blocks, sample_rate, model.longest_seconds, by_phrase=not model.bases)
 
 
 def batching_for(model: ModelConfig, beam_size: int, batch_size: int | None) -> Batching:

@@ -10,11 +10,11 @@ from typing import TYPE_CHECKING, NamedTuple
 import numpy as np
 
 from deep_speech.audio.activity import LEVEL_SECONDS, audible, sounding, speech_spans
-from deep_speech.audio.pauses import LONGEST_PART_SECONDS, Part, filled, halves, stream_parts
+from deep_speech.audio.pauses import LONGEST_PART_SECONDS, Part, filled, halves
 from deep_speech.core.errors import InputError
 from deep_speech.core.recipe import Search
 from deep_speech.inference.aligning import Aligner, Alignment, Request
-from deep_speech.inference.batches import batching_for, checked, run_in_batches
+from deep_speech.inference.batches import batching_for, checked, parts_for, run_in_batches
 from deep_speech.inference.hearing import CANNOT_TIME_WORDS, Heard
 from deep_speech.inference.timed import Segment, Transcription, Word, sentences, spread
 from deep_speech.inference.transcripts import Transcript, joined
@@ -58,8 +58,7 @@ def transcribe_streams(
     retry = retry and bool(config.bases) and not config.ctc_only
 
     def parts(blocks: Iterable[np.ndarray]) -> Iterator[Part]:
-        # A model that knows only its own corpus may never have heard one sentence follow another.
-        for first, samples in stream_parts(blocks, rate, config.longest_seconds, by_phrase=not config.bases):
+        for first, samples in parts_for(config, blocks, rate):
             if not skip_silence:
                 yield Part(first, samples)
                 continue

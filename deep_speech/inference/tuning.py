@@ -14,13 +14,13 @@ from typing import IO, TYPE_CHECKING, NamedTuple, cast
 
 import numpy as np
 
-from deep_speech.audio.pauses import Part, stream_parts
+from deep_speech.audio.pauses import Part
 from deep_speech.core.errors import InputError
 from deep_speech.core.progress import progress_bar
 from deep_speech.core.recipe import Search
 from deep_speech.corpora.manifest import Manifest
 from deep_speech.ctc.decoding import CtcModel, ctc_hypotheses
-from deep_speech.inference.batches import batching_for, checked, run_in_batches
+from deep_speech.inference.batches import batching_for, checked, parts_for, run_in_batches
 from deep_speech.inference.evaluation import decode_manifest, read_for_scoring
 from deep_speech.pipeline.padding import pad
 from deep_speech.pipeline.utterances import AudioSpans
@@ -166,10 +166,10 @@ class _Posteriors:
         self._recognizer, self._file = recognizer, file
         self._lengths: list[np.ndarray] = []  # of each batch in the file
         self._places = count()
-        rate, longest = recognizer.sample_rate, recognizer.recipe.model.longest_seconds
+        rate, config = recognizer.sample_rate, recognizer.recipe.model
         audio = AudioSpans(manifest, rate)
-        recordings = (stream_parts([audio.read(row)], rate, longest) for row in range(len(manifest)))
-        batching = batching_for(recognizer.recipe.model, recognizer.recipe.search.beam_size, batch_size)
+        recordings = (parts_for(config, [audio.read(row)], rate) for row in range(len(manifest)))
+        batching = batching_for(config, recognizer.recipe.search.beam_size, batch_size)
         self._rows: list[list[int]] = []  # the places of each row's parts
         with progress_bar("Running the network", len(manifest), in_bytes=False) as show:
             for outcome in run_in_batches(recordings, self._store, batching, rate, lambda seconds: None):

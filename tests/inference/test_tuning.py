@@ -5,9 +5,11 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+import soundfile
 import tensorflow as tf
 
 import deep_speech
+from deep_speech.audio.reading import read_audio
 from deep_speech.core.recipe import Recipe, Search
 from deep_speech.core.tensors import values_of
 from deep_speech.ds2.model import DeepSpeech2
@@ -102,6 +104,15 @@ def test_tune_keeps_the_weights_where_only_the_cer_would_fall(folder, passes, tm
     # "a bad" is a letter nearer to this than "a cad" is, and as wrong.
     tuning = deep_speech.tune(recognizer, write_rows(tmp_path / "dev.tsv", [(CLIP, "a bade")]))
     assert (tuning.search, tuning.scores.wer) == (recognizer.recipe.search, 0.5)
+
+
+def test_tune_cuts_a_long_row_where_decoding_does(folder, passes, tmp_path):
+    phrase = np.pad(read_audio(CLIP, 16000), [0, 8000])
+    soundfile.write(long := tmp_path / "long.wav", np.resize(phrase, 45 * 16000), 16000)
+    recognizer = deep_speech.load(folder / "model", folder / "lm.arpa.gz")
+    tuning = deep_speech.tune(recognizer, write_rows(tmp_path / "dev.tsv", [(long, "a bad")]))
+    text = recognizer.transcribe(long, skip_silence=False)
+    assert tuning.scores_before.hypotheses == (text,) and text.count("a cad") > 10
 
 
 def test_a_stored_lm_gives_way_to_one_of_any_other_kind(folder, tmp_path):
