@@ -56,15 +56,9 @@ class BaseWeights:
         self._taken.add(name)
         return values
 
-    def dense(self, layer: Any, name: str) -> None:
-        inputs, outputs = layer.kernel.shape
-        assign(layer.kernel, self.take(f"{name}.weight", outputs, inputs).T)
-        if layer.bias is not None:
-            assign(layer.bias, self.take(f"{name}.bias", outputs))
-
-    def norm(self, layer: Any, name: str) -> None:
-        assign(layer.scale, self.take(f"{name}.weight", *layer.scale.shape))
-        assign(layer.offset, self.take(f"{name}.bias", *layer.offset.shape))
+    def load(self, variable: Any, name: str) -> None:
+        shape = variable.shape[::-1] if _is_kernel(variable.path) else variable.shape
+        assign(variable, reordered(variable.path, self.take(name, *shape)))
 
     def finish(self, ignored: str = "") -> None:
         """`ignored` is a regular expression for the names that this model rightly has no use for."""
@@ -80,6 +74,11 @@ class BaseWeights:
 def assign(variable: Any, values: np.ndarray) -> None:
     """In the variable's type, which is narrower for a frozen matrix."""
     variable.assign(values.astype(variable.dtype, copy=False))
+
+
+def reordered(path: str, values: np.ndarray) -> np.ndarray:
+    """A weight from our order of axes to PyTorch's, or back. Those of a kernel are reversed."""
+    return values.T if _is_kernel(path) else values
 
 
 def write_checkpoint(
@@ -105,6 +104,10 @@ def write_checkpoint(
     except SafetensorError as error:
         raise InputError(f"{folder / SAFETENSORS} could not be written: {error}. Free some space.") from None
     shutil.copymode(folder / CONFIG, folder / SAFETENSORS)  # it was written for its owner alone
+
+
+def _is_kernel(path: str) -> bool:
+    return path.endswith("/kernel")
 
 
 def _as_float32(read: Callable[[], np.ndarray]) -> np.ndarray:

@@ -136,8 +136,7 @@ class Encoder(Module):
         for weight in self.weights:
             path = weight.path.removeprefix(f"{self.name}.")
             if not path.startswith("positions/"):
-                shape = weight.shape[::-1] if names.is_transposed(path) else weight.shape
-                assign(weight, names.as_theirs(path, weights.take(names.their_name(path), *shape)))
+                weights.load(weight, names.their_name(path))
         # A key's bias adds the same to all of a query's scores, which the softmax ignores. In real
         # checkpoints that can be thousands, beside which bfloat16 cannot tell the scores apart.
         for layer in self.layers:

@@ -2,8 +2,6 @@
 
 import re
 
-import numpy as np
-
 ENCODER_SCOPE, HEAD = "encoder", "lm_head"
 MASK_VECTOR = "masked_spec_embed"
 # What serves only the tasks that come after the encoder: pre-training and CTC.
@@ -34,12 +32,3 @@ def their_name(path: str) -> str:
         if found := re.fullmatch(ours, layer):
             return f"{found.expand(theirs)}.{_WEIGHTS.get(weight, 'weight')}"
     raise KeyError(path)
-
-
-def is_transposed(path: str) -> bool:
-    """PyTorch has the axes of dense and convolution kernels in the reverse order."""
-    return path.endswith("/kernel")
-
-
-def as_theirs(path: str, values: np.ndarray) -> np.ndarray:
-    return values.T if is_transposed(path) else values

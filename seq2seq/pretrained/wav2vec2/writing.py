@@ -9,7 +9,7 @@ from deep_speech.core.tensors import Arrays
 from deep_speech.core.tokenizer import Tokenizer
 from seq2seq.pretrained.wav2vec2 import names
 from seq2seq.pretrained.wav2vec2.alphabet import tokenizer_files
-from seq2seq.pretrained.weights import open_tensors, write_checkpoint
+from seq2seq.pretrained.weights import open_tensors, reordered, write_checkpoint
 
 CLASSES = {"hubert": "HubertForCTC", "wav2vec2": "Wav2Vec2ForCTC", "wavlm": "WavLMForCTC"}
 # They describe the base's own tokenizer, and would override the new one's settings.
@@ -27,7 +27,7 @@ def write_ctc_checkpoint(
     arrays = {f"{names.HEAD}.weight": weights["head/kernel"].T, f"{names.HEAD}.bias": weights["head/bias"]}
     for path, values in weights.items():
         if (inner := path.removeprefix(f"{names.ENCODER_SCOPE}.")) != path:
-            arrays[prefix + names.their_name(inner)] = names.as_theirs(inner, values)
+            arrays[prefix + names.their_name(inner)] = reordered(inner, values)
     for name in tensors:
         if not re.fullmatch(names.HEADS, name) and (full := prefix + name.removeprefix(prefix)) not in arrays:
             arrays[full] = tensors[name]

@@ -129,8 +129,3 @@ def stored_name(path: str) -> str:
     for ours, theirs in _RENAMED.items():
         path = path.replace(ours, theirs)
     return path
-
-
-def is_transposed(path: str) -> bool:
-    """Whether a checkpoint holds this weight with its axes in reverse order."""
-    return path.endswith("/kernel")

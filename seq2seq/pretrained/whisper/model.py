@@ -22,8 +22,8 @@ from seq2seq.layers.noise import Noise
 from seq2seq.losses import teach
 from seq2seq.pretrained.lora import Lora
 from seq2seq.pretrained.model import PretrainedModel
-from seq2seq.pretrained.weights import BaseWeights, assign
-from seq2seq.pretrained.whisper.checkpoint import STRIDE, WhisperCheckpoint, is_transposed, stored_name
+from seq2seq.pretrained.weights import BaseWeights
+from seq2seq.pretrained.whisper.checkpoint import STRIDE, WhisperCheckpoint, stored_name
 from seq2seq.pretrained.whisper.config import ContextKind, WhisperConfig
 from seq2seq.pretrained.whisper.context import Context, Encoded, full_context, short_context
 from seq2seq.pretrained.whisper.decoding import Opening, WhisperScorer, barred_tokens, prefixes, read_prefix
@@ -229,8 +229,5 @@ def _graph(function: Callable, *signature: tf.TensorSpec | Encoded) -> Any:
 def _load(variables: Sequence[keras.Variable], checkpoint: WhisperCheckpoint) -> None:
     weights = BaseWeights(checkpoint.files, prefix="model.")
     for variable in variables:
-        if is_transposed(variable.path):
-            assign(variable, weights.take(stored_name(variable.path), *variable.shape[::-1]).T)
-        else:
-            assign(variable, weights.take(stored_name(variable.path), *variable.shape))
+        weights.load(variable, stored_name(variable.path))
     weights.finish(ignored=r"proj_out\.weight")  # a copy of the token embeddings

@@ -5,8 +5,8 @@ from typing import Any
 
 from deep_speech.core.bases import CONFIG
 from deep_speech.core.tensors import Arrays
-from seq2seq.pretrained.weights import open_tensors, write_checkpoint
-from seq2seq.pretrained.whisper.checkpoint import is_transposed, stored_name
+from seq2seq.pretrained.weights import open_tensors, reordered, write_checkpoint
+from seq2seq.pretrained.whisper.checkpoint import stored_name
 from seq2seq.pretrained.whisper.config import WhisperConfig
 
 PREFIX = "model."
@@ -25,7 +25,7 @@ def write_whisper(config: WhisperConfig, weights: Arrays, folder: Path) -> None:
             name = PREFIX + stored_name(f"{layer.removeprefix('lora.')}/kernel")
             arrays[name] = arrays[name] + change.T
         elif not path.endswith("/up"):
-            arrays[PREFIX + stored_name(path)] = values.T if is_transposed(path) else values
+            arrays[PREFIX + stored_name(path)] = reordered(path, values)
     settings = _generation_settings(config)
     # faster-whisper's converter and older releases of transformers read config.json's copies.
     stated = files.config | {key: value for key, value in settings.items() if key in files.config}

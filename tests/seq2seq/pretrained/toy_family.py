@@ -110,7 +110,7 @@ class Toy(PretrainedModel):
         names = ("encoder", "top") * config.tuned
         self.added = [Dense(scope / name, BANDS, CLASSES, bias=False, start=0) for name in names]
         weights = BaseWeights(open_base(config.base), "toy.")
-        weights.dense(self.head, "head")
+        weights.load(self.head.kernel, "head.weight")
         weights.finish()
 
     def call(self, features):
