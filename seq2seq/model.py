@@ -14,6 +14,7 @@ from deep_speech.core.tokenizer import Classes
 from deep_speech.ctc.decoding import ctc_hypotheses
 from deep_speech.ctc.loss import ctc_losses
 from seq2seq.config import Seq2SeqConfig
+from seq2seq.decoders.gru import GruDecoder
 from seq2seq.decoders.transformer import TransformerDecoder
 from seq2seq.layers.basic import Dense
 from seq2seq.layers.feed_forward import BayesianDense
@@ -161,7 +162,5 @@ def _sample(index: int | tf.Tensor) -> Noise:
 
 def _make_decoder(scope: Scope, config: Seq2SeqConfig, classes: int) -> Module | None:
     if config.decoder == "gru":
-        from seq2seq.decoders.gru import GruDecoder
-
         return GruDecoder(scope, config, classes)
     return TransformerDecoder(scope, config, classes) if config.decoder == "transformer" else None

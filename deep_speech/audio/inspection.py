@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from deep_speech.audio.reading import _finite, _opened
+from deep_speech.audio.reading import checked_finite, opened_audio
 
 FULL_SCALE = 0.999
 
@@ -22,14 +22,14 @@ class AudioFacts(NamedTuple):
 
 
 def inspect_audio(path: str, decode: bool) -> AudioFacts:
-    with _opened(path) as source:
+    with opened_audio(path) as source:
         facts = AudioFacts(source.seconds(), source.rate, os.path.realpath(path))
     if not decode:
         return facts
     digest, channels, peak, clipped, samples = hashlib.sha256(), None, 0.0, 0, 0
-    with _opened(path) as source:
+    with opened_audio(path) as source:
         for block in source.blocks(0, None):  # [frames, channels]
-            digest.update(np.ascontiguousarray(_finite(block)).data)
+            digest.update(np.ascontiguousarray(checked_finite(block)).data)
             levels = np.abs(block)
             channels, peak = block.shape[1], max(peak, float(levels.max()))
             clipped, samples = clipped + int(np.count_nonzero(levels >= FULL_SCALE)), samples + block.size

@@ -34,7 +34,7 @@ def stream_audio(
     path: Path | str, sample_rate: int, start: float | None = None, end: float | None = None
 ) -> Iterator[np.ndarray]:
     """`read_audio` block by block, for a recording of any length."""
-    with _opened(path) as source:
+    with opened_audio(path) as source:
         begin, finish = _bounds(start, end)
         first = round(begin * source.rate)
         last = None if math.isinf(finish) else round(finish * source.rate)
@@ -43,7 +43,7 @@ def stream_audio(
             stream = soxr.ResampleStream(source.rate, sample_rate, 1, dtype="float32")
         frames = 0
         for block in source.blocks(first, last):  # [frames, channels]
-            mono = _finite(_mix_down(block))
+            mono = checked_finite(_mix_down(block))
             frames += len(mono)
             yield stream.resample_chunk(mono) if stream else mono
         if (first and not frames) or (last is not None and first + frames < last):
@@ -54,15 +54,15 @@ def stream_audio(
 
 def audio_seconds(path: Path | str) -> float:
     """The length of a file, checked against its real end but without decoding all of it."""
-    with _opened(path) as source:
+    with opened_audio(path) as source:
         return source.seconds()
 
 
 def check_samples(path: Path | str) -> None:
     """Decodes a whole file and keeps nothing, to find damage between its ends."""
-    with _opened(path) as source:
+    with opened_audio(path) as source:
         for block in source.blocks(0, None):
-            _finite(block)
+            checked_finite(block)
 
 
 def span_seconds(file_seconds: float, start: float | None, end: float | None) -> float:
@@ -116,7 +116,7 @@ def _span_text(begin: float, finish: float) -> str:
     return f"{begin:g} s to {'the end' if finish == math.inf else f'{finish:g} s'}"
 
 
-def _finite(samples: np.ndarray) -> np.ndarray:
+def checked_finite(samples: np.ndarray) -> np.ndarray:
     if not np.isfinite(samples).all():
         raise BadAudioError("holds NaN or infinite samples. Export it again")
     return samples
@@ -137,7 +137,7 @@ def _open(path: str) -> AudioSource:
 
 
 @contextmanager
-def _opened(path: Path | str) -> Iterator[AudioSource]:
+def opened_audio(path: Path | str) -> Iterator[AudioSource]:
     """Opens a file, and puts its name on whatever goes wrong while it is open."""
     try:
         status = os.stat(path)

@@ -13,7 +13,12 @@ from pathlib import Path
 
 from absl import flags
 
-from deep_speech.commands.model_flags import define_decoding_flags, define_model_flag, read_model
+from deep_speech.commands.model_flags import (
+    define_decoding_flags,
+    define_model_flag,
+    define_normalizer_flag,
+    read_model,
+)
 from deep_speech.core.files import user_path
 
 logger = logging.getLogger(__name__)
@@ -26,15 +31,14 @@ def define_flags(values: flags.FlagValues) -> None:
     flags.DEFINE_list("manifest", None, "The manifest, or several joined with commas.", flag_values=values)
     text = "The folder for the reports. By default evaluations/<model>/<manifest>."
     flags.DEFINE_string("out", None, text, flag_values=values)
-    text = "none, basic, turkish, multilingual, whisper or gigaspeech. By default the model's own."
-    flags.DEFINE_string("normalizer", None, text, flag_values=values)
+    define_normalizer_flag(values)
     define_decoding_flags(values)
 
 
 def run(values: flags.FlagValues, files: list[str]) -> int:
     started = time.monotonic()
     from deep_speech.core.folder import model_name
-    from deep_speech.core.progress import progress_bar
+    from deep_speech.core.progress import percent_bar
     from deep_speech.inference import evaluation
     from deep_speech.inference.loading import start_recognizer
     from deep_speech.inference.transcripts import TRUNCATION
@@ -51,13 +55,9 @@ def run(values: flags.FlagValues, files: list[str]) -> int:
     out.mkdir(parents=True, exist_ok=True)
 
     recognizer = start_recognizer(stored, values.model, values.precision)
-    with progress_bar("Evaluating", 100, in_bytes=False) as show:
+    with percent_bar("Evaluating") as show:
         results = evaluation.decode_manifest(
-            recognizer,
-            manifest,
-            batch_size=values.batch_size,
-            nbest=values.nbest or 1,
-            on_progress=lambda share: show(round(100 * share)),
+            recognizer, manifest, batch_size=values.batch_size, nbest=values.nbest or 1, on_progress=show
         )
     scores = evaluation.score_results(recognizer, manifest, results, values.normalizer)
     alignments = evaluation.write_evaluation(scores, manifest, out, split, name)

@@ -8,6 +8,7 @@ from absl import flags
 
 from deep_speech.core.errors import InputError
 from deep_speech.core.recipe import MAX_BEAM_SIZE, Precision
+from deep_speech.text.normalizers import NORMALIZERS
 
 if TYPE_CHECKING:
     from deep_speech.inference.stored import StoredModel
@@ -19,6 +20,11 @@ def define_model_flag(values: flags.FlagValues) -> None:
     text = "Where a fine-tuned model's base is now, if it has moved."
     flags.DEFINE_string("base_model", None, text, flag_values=values)
     flags.DEFINE_string("ssl_model", None, "The same for a SpeechLLM's encoder.", flag_values=values)
+
+
+def define_normalizer_flag(values: flags.FlagValues) -> None:
+    text = f"One of {', '.join(NORMALIZERS)}. By default the model's own."
+    flags.DEFINE_string("normalizer", None, text, flag_values=values)
 
 
 def define_decoding_flags(values: flags.FlagValues, nbest: bool = True) -> None:

@@ -81,7 +81,7 @@ def run(values: flags.FlagValues, files: list[str], default: str | None = None) 
 def report(recipe: Recipe, result: Result) -> int:
     """Says how the run ended and what to do next. Returns the exit status."""
     if not result.is_chief:  # of several workers, one speaks
-        return 128 + result.signal_number if result.signal_number else 0
+        return result.exit_status
     threshold, best = recipe.run.wer_threshold, result.best or {}
     rate = best.get("judged_by", "wer")
     if result.signal_number:
@@ -98,7 +98,7 @@ def report(recipe: Recipe, result: Result) -> int:
         command = [*_program(), "transcribe", f"--model={result.model_dir}", _example_audio(recipe)]
         logger.info("Transcribe with:\n  %s", shlex.join(command))
     print(json.dumps(result.summary()))
-    return 128 + result.signal_number if result.signal_number else 0
+    return result.exit_status
 
 
 def _program() -> list[str]:

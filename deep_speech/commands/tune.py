@@ -14,7 +14,12 @@ from dataclasses import replace
 
 from absl import flags
 
-from deep_speech.commands.model_flags import define_decoding_flags, define_model_flag, read_model
+from deep_speech.commands.model_flags import (
+    define_decoding_flags,
+    define_model_flag,
+    define_normalizer_flag,
+    read_model,
+)
 from deep_speech.core.errors import InputError
 from deep_speech.core.files import user_path
 
@@ -30,8 +35,7 @@ def define_flags(values: flags.FlagValues) -> None:
     )
     text = "A new model folder, for the model with its LM and the tuned search."
     flags.DEFINE_string("out", None, text, flag_values=values)
-    text = "none, basic, turkish, multilingual, whisper or gigaspeech. By default the model's own."
-    flags.DEFINE_string("normalizer", None, text, flag_values=values)
+    define_normalizer_flag(values)
     define_decoding_flags(values, nbest=False)
 
 

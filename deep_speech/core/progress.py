@@ -32,3 +32,10 @@ def progress_bar(label: str, total: int | None, *, in_bytes: bool) -> Iterator[C
                 logger.info("%s: %s", label, f"{done / total:.0%}" if total else f"{done:,}")
 
         yield show
+
+
+@contextmanager
+def percent_bar(label: str) -> Iterator[Callable[[float], None]]:
+    """The same for work that reports its share done, from 0 to 1."""
+    with progress_bar(label, 100, in_bytes=False) as show:
+        yield lambda share: show(round(100 * share))

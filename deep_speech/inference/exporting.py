@@ -20,8 +20,8 @@ from deep_speech.core.registry import suggestion
 from deep_speech.ctc.decoding import CtcModel, ctc_hypotheses
 from deep_speech.inference.exports.checks import Check, Clip, check_frames, check_texts, failure, read_clips
 from deep_speech.inference.exports.destination import check_destination, drafting
-from deep_speech.inference.exports.limits import LM_WEIGHT, Format, carried
-from deep_speech.inference.loading import read_for_decoding, start_recognizer
+from deep_speech.inference.exports.limits import Format, carried
+from deep_speech.inference.loading import LM_WEIGHT, read_for_decoding, start_recognizer
 from deep_speech.inference.merging import write_self_contained
 from deep_speech.inference.parts import read_recognizer
 from deep_speech.inference.stored import StoredModel

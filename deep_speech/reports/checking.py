@@ -10,7 +10,7 @@ import pandas as pd
 
 from deep_speech.core.errors import InputError
 from deep_speech.core.files import user_path
-from deep_speech.core.progress import progress_bar
+from deep_speech.core.progress import percent_bar
 from deep_speech.corpora.manifest import locate, read_manifests
 from deep_speech.corpora.overlaps import find_overlaps
 from deep_speech.corpora.survey import Survey, survey
@@ -106,8 +106,8 @@ def check(
 
 def _listen(stored: StoredModel, source: Location, rows: pd.DataFrame, normalizer: str) -> Scores:
     recognizer = start_recognizer(stored, source)
-    with progress_bar("Transcribing", 100, in_bytes=False) as show:
-        return evaluate(recognizer, rows, normalizer, on_progress=lambda share: show(round(100 * share)))
+    with percent_bar("Transcribing") as show:
+        return evaluate(recognizer, rows, normalizer, on_progress=show)
 
 
 def _suspects(scores: Scores, rows: pd.DataFrame, top: int) -> list[SuspectRow]:

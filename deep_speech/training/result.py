@@ -28,6 +28,10 @@ class Result:
         """At 95%. A model that an earlier release kept has none."""
         return self.best.get("wer_interval") if self.best else None
 
+    @property
+    def exit_status(self) -> int:
+        return 128 + self.signal_number if self.signal_number else 0
+
     def summary(self) -> dict[str, Any]:
         """The closing line of JSON."""
         summary = (self.best or dict.fromkeys(self.ranked_by) | {"utterances": 0}) | {

@@ -8,7 +8,7 @@ from typing import NamedTuple
 from deep_speech.core.errors import InputError
 from deep_speech.core.files import user_path
 from deep_speech.core.folder import TEST_REPORTS
-from deep_speech.core.progress import progress_bar
+from deep_speech.core.progress import percent_bar
 from deep_speech.core.recipe import Recipe
 from deep_speech.corpora.audit import overlap
 from deep_speech.corpora.manifest import Manifest
@@ -58,8 +58,8 @@ def run_trials(stored: StoredModel, trials: list[Trial], folder: Path) -> dict[s
     figures = {}
     for name, manifest, is_tuned_on in trials:
         began = time.monotonic()
-        with progress_bar(f"Testing on {name}", 100, in_bytes=False) as show:
-            scores = evaluate(recognizer, manifest, on_progress=lambda share: show(round(100 * share)))
+        with percent_bar(f"Testing on {name}") as show:
+            scores = evaluate(recognizer, manifest, on_progress=show)
         report = write_evaluation(scores, manifest, folder / TEST_REPORTS / name, name)
         label = " (tuned on: the dev set holds some or all of it)" if is_tuned_on else ""
         logger.info(f"{name}{label}: {scores.headline()}. See {report}")

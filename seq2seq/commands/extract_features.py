@@ -12,6 +12,7 @@ from dataclasses import replace
 
 from absl import flags
 
+from deep_speech.core.errors import InputError
 from deep_speech.core.files import user_path
 
 logger = logging.getLogger(f"deep_speech.{__name__}")
@@ -32,7 +33,6 @@ def define_flags(values: flags.FlagValues) -> None:
 
 def run(values: flags.FlagValues, files: list[str]) -> int:
     started = time.monotonic()
-    from deep_speech.core.errors import InputError
     from deep_speech.corpora.audit import audit, describe_problems
     from deep_speech.corpora.manifest import read_manifests
     from deep_speech.pipeline.utterances import AudioSpans

@@ -79,7 +79,7 @@ def run(values: flags.FlagValues, files: list[str]) -> int:
     except InputError as error:  # the run folder knows itself by the flag of `train`
         raise InputError(str(error).replace("--model_dir", "--out")) from None
     if not result.is_chief:  # of several workers, one speaks
-        return 128 + result.signal_number if result.signal_number else 0
+        return result.exit_status
     if result.signal_number:
         logger.info("Stopped at step %d. Run the same command to resume.", result.global_step)
     elif result.best:
@@ -92,7 +92,7 @@ def run(values: flags.FlagValues, files: list[str]) -> int:
         logger.info(f"Use it with --lm={result.model_dir}")
     summary = {key: value for key, value in result.summary().items() if key not in ("reached", "utterances")}
     print(json.dumps(summary))
-    return 128 + result.signal_number if result.signal_number else 0
+    return result.exit_status
 
 
 def _run_ngram(values: flags.FlagValues, started: float) -> int:

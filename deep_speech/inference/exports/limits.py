@@ -7,13 +7,12 @@ from typing import Any, Literal
 
 from deep_speech.core import settings
 from deep_speech.core.errors import InputError
+from deep_speech.inference.loading import LM_WEIGHT
 from deep_speech.inference.stored import StoredModel
 
 logger = logging.getLogger(__name__)
 
 Format = Literal["saved_model", "litert", "folder", "huggingface"]
-
-LM_WEIGHT = "search.lm_weight"
 
 
 def carried(stored: StoredModel, format: Format, asked: Collection[str]) -> StoredModel:

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import functools
-import itertools
 import shutil
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -14,6 +13,7 @@ from deep_speech.core.errors import InputError
 from deep_speech.core.files import user_path
 from deep_speech.core.recipe import Augmentation, Base, ModelConfig, Recipe
 from deep_speech.core.recipe.ranges import Amount, PositiveAmount, ProperFraction, Range
+from deep_speech.ctc.decoding import frames_needed
 from seq2seq.pretrained.features import waveform_features
 from seq2seq.pretrained.speechllm import sizes
 from seq2seq.pretrained.wav2vec2 import architecture
@@ -115,7 +115,7 @@ class SpeechLlmConfig(ModelConfig):
 
     def why_untrainable(self, frames: int, tokens: list[int]) -> str | None:
         vectors = _architecture(self.ssl).frames(frames) // self.stacked_frames
-        needed = len(tokens) + sum(first == second for first, second in itertools.pairwise(tokens))
+        needed = frames_needed(tokens)
         if not vectors:
             return "it is too short to give the language model anything to hear"
         if len(tokens) > MOST_TOKENS:
