@@ -18,6 +18,7 @@ from typing import Any
 
 import numpy as np
 
+from tests.stored.examples import BASES
 from tests.support import PROGRAM, TINY, checkpoint, data_flags, demo_rows, last_json, log_records
 
 Outcome = dict[str, Any]
@@ -178,9 +179,17 @@ def language_model() -> Outcome:
     return against_one_process(["train_lm", *flags], "out")
 
 
+def base_in_bfloat16() -> Outcome:
+    """As a pretrained model trains on recent GPUs."""
+    flags = ["--recipe=speechllm_e2e", *(f"--{flag}={path}" for flag, path in BASES.items())]
+    flags += ["--precision=bfloat16", "--train_epochs=1", "--beam_size=1", "--set=model.stacked_frames=2"]
+    return job([["train", *flags, *data_flags(Path.cwd(), 3, 1), "--model_dir=run"]] * 2)
+
+
 SCENARIOS: dict[str, Callable[[], Outcome]] = {
     "seq2seq": lambda: against_one_process(["train", *SEQ2SEQ, *data_flags(Path.cwd(), 17, 5)], "model_dir"),
     "language_model": language_model,
+    "base_in_bfloat16": base_in_bfloat16,
     "sigterm_to_one": lambda: signalled(signal.SIGTERM, [1]),
     "sigterm_to_all_under_slurm": lambda: signalled(signal.SIGTERM, [0, 1], slurm=True),
     "sigterm_in_evaluation": sigterm_in_evaluation,

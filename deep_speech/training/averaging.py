@@ -44,8 +44,8 @@ class KeptEpochs:
 
     def forget_after(self, step: int) -> None:
         """Weights from beyond the checkpoint belong to training that is about to be done again."""
-        for kept in self._all():
-            if kept.step > step and self._workers.is_chief:
+        for kept in self._all() if self._workers.is_chief else ():  # NFS would remember a missing folder
+            if kept.step > step:
                 kept.path.unlink()
 
     def mean(self) -> Arrays:

@@ -25,13 +25,16 @@ class Cluster(NamedTuple):
     def name(self, rank: int) -> str:
         return f"{rank} ({self.addresses[rank]})"
 
+    def places(self) -> list[tuple[str, int]]:
+        parts = (address.rsplit(":", 1) for address in self.addresses)
+        return [(host.strip("[]"), int(port)) for host, port in parts]
+
 
 def find_cluster(threads_per_op: int = 0) -> Cluster | None:
     """None for a process that trains alone, which then has not had to start TensorFlow."""
     if text := os.environ.get("TF_CONFIG", "").strip():
         return _from_tf_config(text)
-    # Only srun sets this, and under `srun --pty` only the first task gets a shell to type a command in.
-    if os.environ.get("SLURM_STEP_NUM_TASKS", "1") == "1" or "SLURM_PTY_PORT" in os.environ:
+    if os.environ.get("SLURM_STEP_NUM_TASKS", "1") == "1" or _is_in_slurm_shell():  # only srun sets it
         return None
     start_tensorflow(threads_per_op)
     try:
@@ -54,9 +57,7 @@ def refuse_cluster(job: str) -> None:
 
 def await_workers(cluster: Cluster) -> None:
     """Until every port answers. TensorFlow's own wait has no end, heeds no signal and names nobody."""
-    places = [
-        (host.strip("[]"), int(port)) for host, port in (each.rsplit(":", 1) for each in cluster.addresses)
-    ]
+    places = cluster.places()
     both = socket.has_dualstack_ipv6()  # on every interface, as TensorFlow's server that takes over the port
     try:
         listener = socket.create_server(
@@ -117,6 +118,20 @@ def _from_tf_config(text: str) -> Cluster | None:
 def _is_address(text: object) -> bool:
     found = re.fullmatch(r"[^\s/,]+:(\d{1,5})", str(text))
     return found is not None and 0 < int(found[1]) < 2**16
+
+
+def _is_in_slurm_shell() -> bool:
+    """Under `srun --pty` only the first task gets a shell to type a command in.
+
+    The tasks of an srun that is typed in such a shell inherit the variable, but not the terminal.
+    """
+    if "SLURM_PTY_PORT" not in os.environ:
+        return False
+    try:
+        os.close(os.open(os.ctermid(), os.O_RDONLY))
+    except OSError:
+        return False
+    return True
 
 
 def _from_slurm() -> Cluster:

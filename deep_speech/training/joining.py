@@ -3,10 +3,11 @@
 import faulthandler
 import json
 import logging
+import os
 import re
 import signal
 import threading
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from functools import cache, partial
 from importlib.metadata import version
@@ -87,7 +88,8 @@ def _connect(cluster: Cluster, num_gpus: int) -> Workers:
     await_workers(cluster)
     gpus, on_sigterm = len(take_gpus(num_gpus)), signal.getsignal(signal.SIGTERM)
     # TensorFlow would wait for ever, and hold Python's lock, for a worker that is lost in this moment.
-    faulthandler.dump_traceback_later(JOIN_SECONDS, exit=True, file=2)
+    errors = os.dup(2)  # as 2 itself is about to be hidden
+    faulthandler.dump_traceback_later(JOIN_SECONDS, exit=True, file=errors)
     try:
         with native_logs_hidden():
             strategy = _start_strategy(cluster, gpus)
@@ -102,12 +104,17 @@ def _connect(cluster: Cluster, num_gpus: int) -> Workers:
         ) from None
     finally:
         faulthandler.cancel_dump_traceback_later()
+        os.close(errors)
         if threading.current_thread() is threading.main_thread():
             signal.signal(signal.SIGTERM, on_sigterm)  # TensorFlow has taken it, and would ignore it
     return Workers(cluster.rank, count, partial(_exchange, count), strategy)
 
 
 def _start_strategy(cluster: Cluster, gpus: int) -> tf.distribute.Strategy:
+    # gRPC would call the other workers through the proxy that a cluster sets for the web.
+    direct = os.environ.get("no_grpc_proxy", os.environ.get("no_proxy", ""))  # noqa: SIM112
+    hosts = [direct, *(host for host, _ in cluster.places())]
+    os.environ["no_grpc_proxy"] = ",".join(filter(None, hosts))  # noqa: SIM112
     job = collective_all_reduce_strategy.coordination_config_pb2.CoordinatedJob
     context().configure_coordination_service(
         "standalone",
@@ -125,7 +132,17 @@ def _start_strategy(cluster: Cluster, gpus: int) -> tf.distribute.Strategy:
         num_accelerators={"GPU": gpus},
     )
     options = tf.distribute.experimental.CommunicationOptions(implementation="NCCL" if gpus else "RING")
-    return tf.distribute.MultiWorkerMirroredStrategy(resolver, options)
+    strategy = tf.distribute.MultiWorkerMirroredStrategy(resolver, options)
+    usual = strategy.extended._get_variable_creator_initial_value
+    strategy.extended._get_variable_creator_initial_value = partial(_first_value, usual)
+    return strategy
+
+
+def _first_value(from_chief: Callable, replica_id: int, **variable: Any) -> Any:
+    """TensorFlow cannot broadcast bfloat16. Only a frozen base has it, and each worker loads that itself."""
+    if replica_id == 0 and variable.get("dtype") == tf.bfloat16:
+        return variable["initial_value"]
+    return from_chief(replica_id=replica_id, **variable)
 
 
 def _exchange(count: int, message: Any) -> list[Any]:

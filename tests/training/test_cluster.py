@@ -1,6 +1,7 @@
 """TF_CONFIG and Slurm's variables. Only `await_workers` opens sockets, on ports that are free."""
 
 import json
+import os
 import socket
 
 import pytest
@@ -69,12 +70,19 @@ def test_jobs_for_one_machine_refuse_a_cluster(command, monkeypatch, verb):
     [
         {"JOB_ID": 7, "NTASKS": 4, "PROCID": 0, "JOB_NODELIST": "node[1-4]"},
         STEP | {"STEP_NUM_TASKS": 1},
-        STEP | {"PTY_PORT": 40000},
     ],
-    ids=["sbatch without srun", "one task", "interactive shell"],
+    ids=["sbatch without srun", "one task"],
 )
 def test_a_process_that_slurm_starts_once_trains_alone(slurm, variables):
     assert slurm(**variables) is None
+
+
+def test_an_interactive_shell_trains_alone_but_an_srun_typed_in_it_does_not(slurm, monkeypatch, tmp_path):
+    """Both have the shell's variable, but only the shell has a terminal."""
+    monkeypatch.setattr(os, "ctermid", lambda: tmp_path / "terminal")
+    assert len(slurm(**STEP, PTY_PORT=40000).addresses) == 5
+    (tmp_path / "terminal").touch()
+    assert slurm() is None
 
 
 @pytest.mark.parametrize("text", ["{}", tf_config({"chief": ["127.0.0.1:1"]}, "chief")])

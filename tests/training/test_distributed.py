@@ -33,10 +33,19 @@ if json.loads(os.environ["TF_CONFIG"])["task"]["type"] != "chief":
     sys.addaudithook(watch)
 cli.main()
 """
+VARIABLES = """
+from deep_speech.ds2.recipes import DS2_FAST
+from deep_speech.training.running import joined
+
+with joined(DS2_FAST) as workers, workers.strategy.scope():
+    import tensorflow as tf
+
+    print([float(tf.Variable(1.0 * workers.rank, dtype=dtype).numpy()) for dtype in ("bfloat16", "float32")])
+"""
 
 
 @contextmanager
-def two_workers(arguments):
+def two_workers(arguments, program=WORKER):
     with socket.create_server(("127.0.0.1", 0)) as first, socket.create_server(("127.0.0.1", 0)) as second:
         ports = {"chief": first.getsockname()[1], "worker": second.getsockname()[1]}
     cluster = {job: [f"127.0.0.1:{port}"] for job, port in ports.items()}
@@ -45,7 +54,7 @@ def two_workers(arguments):
         for job in cluster:
             config = json.dumps({"cluster": cluster, "task": {"type": job, "index": 0}})
             process = subprocess.Popen(
-                [sys.executable, "-c", WORKER, *arguments],
+                [sys.executable, "-c", program, *arguments],
                 env=os.environ | {"TF_CONFIG": config},
                 stdout=subprocess.PIPE,
                 stderr=subprocess.PIPE,
@@ -63,6 +72,17 @@ def saved_step(folder):
 def distance(first, second):
     kernels = [name for name in first if name.startswith("weight/") and name.endswith("kernel")]
     return np.linalg.norm([np.linalg.norm(first[name] - second[name]) for name in kernels])
+
+
+def test_workers_pass_by_a_web_proxy_and_can_hold_a_base_in_bfloat16(monkeypatch):
+    """What is trained starts from the chief's values."""
+    with socket.socket() as proxy:
+        proxy.bind(("127.0.0.1", 0))
+        monkeypatch.setenv("grpc_proxy", f"http://127.0.0.1:{proxy.getsockname()[1]}")
+        monkeypatch.setenv("no_proxy", "")
+        with two_workers([], VARIABLES) as processes:
+            outputs, errors = zip(*(process.communicate(timeout=120) for process in processes), strict=True)
+    assert outputs == ("[0.0, 0.0]\n", "[1.0, 0.0]\n"), errors
 
 
 def test_two_workers_train_as_one_process_does_and_resume_after_one_is_killed(command, tmp_path):
