@@ -77,8 +77,9 @@ def choose_devices(recipe: Recipe, workers: Workers = ALONE) -> Devices:
 
 def _least_gpu_memory() -> int:
     from tensorflow.python.client import device_lib  # no public call gives a device's size
+    from tensorflow.python.eager.context import context
 
     with native_logs_hidden():
-        return min(
-            device.memory_limit for device in device_lib.list_local_devices() if device.device_type == "GPU"
-        )
+        # Without the configuration it would start the GPUs that were left out too.
+        devices = device_lib.list_local_devices(context().config)
+    return min(device.memory_limit for device in devices if device.device_type == "GPU")
