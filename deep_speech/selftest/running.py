@@ -15,6 +15,8 @@ from deep_speech.training.workers import Workers
 
 logger = logging.getLogger(__name__)
 
+SAME_ROWS = "Give every worker the same manifests, with their rows in the same order."
+
 
 def run_selftest(recipe: Recipe, seconds: float) -> int:
     """Prints what each check finds, and returns the exit status. Past `seconds`, it ends the process."""
@@ -35,6 +37,8 @@ def run_selftest(recipe: Recipe, seconds: float) -> int:
 def _run_checks(recipe: Recipe, workers: Workers, seconds: float, findings: Findings) -> None:
     findings.begin("checking a sample of the data")
     sample = read_sample(recipe)
+    # Other rows would give a worker other rounds, and its sums would wait for ever.
+    workers.agree(lambda: {"its sample of the data": sample.corpus.fingerprint()}, SAME_ROWS)
     findings.begin("looking for devices")
     start_tensorflow(recipe.run.threads_per_op)
     from deep_speech.selftest.checks import check_training
