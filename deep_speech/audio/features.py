@@ -18,6 +18,7 @@ POWER_FLOOR = 1e-10
 MEL_DYNAMIC_RANGE = 1e8
 WHISPER_SECONDS = 30
 WAVEFORM_VARIANCE_FLOOR = 1e-7
+SAMPLES_IN_GROUP = 240_000
 
 
 def extract(
@@ -46,6 +47,27 @@ def log_spectrogram(
     else:
         power = _power_density(audio, config)
     return tf.ensure_shape(_compress(power, lengths, config), [None, None, config.size]), lengths
+
+
+def log_spectrogram_in_groups(
+    audio: tf.Tensor, sample_counts: tf.Tensor, config: Features
+) -> tuple[tf.Tensor, tf.Tensor]:
+    """The same, a few rows at a time. A whole batch's frames and spectra take many times its own memory."""
+    rows = tf.maximum(SAMPLES_IN_GROUP // tf.shape(audio)[1], 1)
+    groups = -(-tf.shape(audio)[0] // rows)
+
+    def add_group(group: tf.Tensor, *arrays: tf.TensorArray) -> tuple[Any, ...]:
+        part = slice(group * rows, (group + 1) * rows)
+        results = log_spectrogram(audio[part], sample_counts[part], config)
+        return group + 1, *(array.write(group, result) for array, result in zip(arrays, results, strict=True))
+
+    empty = [tf.TensorArray(dtype, groups, infer_shape=False) for dtype in (tf.float32, tf.int32)]
+    _, logs, lengths = tf.while_loop(
+        lambda group, *_: group < groups, add_group, (0, *empty), parallel_iterations=1
+    )
+    return tf.ensure_shape(logs.concat(), [None, None, config.size]), tf.ensure_shape(
+        lengths.concat(), [None]
+    )
 
 
 def normalize(

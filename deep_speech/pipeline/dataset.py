@@ -10,7 +10,7 @@ import numpy as np
 import tensorflow as tf
 
 from deep_speech.audio.augment import MASK_STYLES, distort
-from deep_speech.audio.features import log_spectrogram, normalize
+from deep_speech.audio.features import log_spectrogram_in_groups, normalize
 from deep_speech.audio.statistics import Statistics
 from deep_speech.audio.waveform import perturb
 from deep_speech.core.errors import InputError
@@ -150,7 +150,7 @@ class TrainingData:
         audio, sample_counts, tokens, token_lengths = _in_numpy(self._read, [rows, step], read)
         config = self._recipe.features
         masks_first = MASK_STYLES[self._recipe.augmentation.mask_style].before_normalization
-        features, lengths = log_spectrogram(audio, sample_counts, config)
+        features, lengths = log_spectrogram_in_groups(audio, sample_counts, config)
         if not masks_first:
             features = normalize(features, lengths, config, self._statistics)
         distorted = [tf.TensorSpec(features.shape), _LENGTHS]
