@@ -24,7 +24,7 @@ def timed_words(spelt: Sequence[bytes], times: TokenTimes, part: Part, sample_ra
         return []
     seconds = len(part.samples) / sample_rate
     frame_seconds = seconds / times.frames
-    sound = None if times.focus is None else sounding(part.samples, sample_rate)
+    sound = sounding(part.samples, sample_rate)
     spans, confidences = [], []
     for word in written:
         # Punctuation is not spoken: it neither stretches a word nor casts doubt on it.
@@ -32,12 +32,16 @@ def timed_words(spelt: Sequence[bytes], times: TokenTimes, part: Part, sample_ra
         spoken = [place for place in places if letters(text[place])] or places
         first, last = firsts[spoken[0]], lasts[spoken[-1]]
         start, end = times.starts[first] * frame_seconds, times.ends[last] * frame_seconds
-        if times.focus is not None and sound is not None:
+        if times.focus is not None:
             start, end = _without_pauses(start, end, sound, times.focus[first : last + 1], frame_seconds)
             doubted = slice(first, last + 1)
         else:
             hold = SECONDS_PER_LETTER * len(spelt[last].decode(errors="replace").strip())
             end = max(end, times.starts[last] * frame_seconds + hold)
+            # A model that looks ahead may give its first letter in the silence before it.
+            if not spans and sound.any():
+                onset = int(sound.argmax()) * LEVEL_SECONDS
+                start = onset if start < onset < end else start
             # A space of its own may be the error, as in "a part" for "apart".
             before = first > 0 and spelt[first - 1].isspace()
             after = last + 1 < len(spelt) and spelt[last + 1].isspace()

@@ -60,6 +60,14 @@ def test_ctc_words_begin_at_their_frames_and_a_rival_lowers_their_confidence():
     ]
 
 
+def test_a_first_letter_given_in_the_leading_silence_does_not_begin_its_word():
+    symbols, frames = "_ab", "a_____b___"
+    times = ctc_times(np.log(np.eye(3)[[symbols.index(symbol) for symbol in frames]] + 1e-9), [1, 2], blank=0)
+    tone = np.sin(np.arange(RATE, dtype=np.float32)) * (np.arange(RATE) >= 0.3 * RATE)
+    (word,) = timed_words([b"a", b"b"], times, Part(0, tone), RATE)
+    assert word.start == pytest.approx(0.3, abs=0.03)
+
+
 def test_attended_words_leave_out_pauses_and_the_doubt_of_punctuation():
     spelt = [b" Hi", b",", b" ", *(bytes([byte]) for byte in "好".encode()), "的".encode()]
     looks = [(25, 45), (45, 50), (98, 100), (100, 105), (105, 110), (110, 115), (115, 130), (130, 150)]
