@@ -126,6 +126,7 @@ def test_two_workers_train_as_one_process_does_and_resume_after_one_is_killed(co
     for name, value in arrays.items():
         np.testing.assert_allclose(found[name], value, rtol=1e-3, atol=1e-4, err_msg=name)
 
-    # One device sums in another order than two replicas, and over several steps that rounding can grow.
+    # One device sums in another order than two replicas, and this tiny network magnifies rounding: a
+    # learning rate that differs by a millionth moves its kernels by 1e-3 within these steps.
     assert (results[shrunk]["global_step"], results[shrunk]["skipped"]) == (12, 1)
     assert distance(checkpoint(shrunk)[0], arrays) < 0.05 * distance(interrupted, arrays)

@@ -93,7 +93,11 @@ def test_published_parameter_counts(recipe, millions, monkeypatch):
         shapes.append(shape)
         return SimpleNamespace(value=tf.zeros(0))
 
-    monkeypatch.setattr("keras.layers.Layer.add_weight", note)  # counts without allocating
+    # Both count without allocating.
+    monkeypatch.setattr("keras.layers.Layer.add_weight", note)
+    monkeypatch.setattr(
+        "seq2seq.layers.module.Module.weight", lambda layer, _, *rest, **__: note(layer, *rest)
+    )
     recipe.model.build(0, SimpleNamespace(size=recipe.tokens.size), "float32", seed=None)
     assert round(sum(map(math.prod, shapes)) / 1e6, 1) == millions
 
