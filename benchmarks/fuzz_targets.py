@@ -25,8 +25,9 @@ from deep_speech.scoring.rates import score_texts
 from deep_speech.scoring.transcripts import read_transcripts
 from deep_speech.text.sentences import sentences
 from deep_speech.text.vocabulary import Vocabulary
+from deep_speech.text.yaml_values import parse_changes
 from deep_speech.training.identity import Identity
-from deep_speech.training.options import named_recipe, parse_change, resolve_recipe
+from deep_speech.training.options import named_recipe, resolve_recipe
 from deep_speech.words.hotwords import Hotwords, read_hotwords
 from deep_speech.words.ngram import NgramModel
 from seq2seq.importers.descriptions import Description
@@ -163,7 +164,7 @@ TARGETS = {
     "set": Target(
         _encoded(CHANGES),
         lambda path: resolve_recipe(
-            "ds2_fast", {}, dict([parse_change(path.read_bytes().decode(errors="surrogateescape"))])
+            "ds2_fast", {}, parse_changes([path.read_bytes().decode(errors="surrogateescape")])
         ),
     ),
     "kaldi": Target(

@@ -14,6 +14,7 @@ from absl import flags
 
 from deep_speech.commands.model_flags import define_model_flag
 from deep_speech.core.errors import InputError
+from deep_speech.text.yaml_values import parse_changes
 
 TAKES_FILES = True
 
@@ -38,12 +39,11 @@ def run(values: flags.FlagValues, files: list[str]) -> int:
     from deep_speech.core.bases import MODEL_FLAGS
     from deep_speech.reports.check_text import format_check
     from deep_speech.reports.checking import check
-    from deep_speech.training.options import parse_change
 
     for flag in ("top", "set", *MODEL_FLAGS):
         if values[flag].present and not values.model:
             raise InputError(f"--{flag} only matters to a model. Add --model, or leave it out.")
-    changes = dict(map(parse_change, values.set))
+    changes = parse_changes(values.set)
     options = {flag: values[flag].value for flag in MODEL_FLAGS}
     found = check(files, values.model, changes, values.normalizer, values.top, values.decode, **options)
     print(format_check(found))

@@ -10,6 +10,7 @@ from absl import flags
 
 from deep_speech.commands.model_flags import define_model_flag
 from deep_speech.core.files import user_path
+from deep_speech.text.yaml_values import parse_changes
 
 REQUIRED = ("model", "out")
 FORMATS = ["saved_model", "litert", "folder", "huggingface"]
@@ -31,12 +32,9 @@ def define_flags(values: flags.FlagValues) -> None:
 
 def run(values: flags.FlagValues, files: list[str]) -> int:
     from deep_speech.inference.exporting import export_model
-    from deep_speech.training.options import parse_change
 
     names = ("int8", "check_audio", "lm", "language", "base_model", "ssl_model")
     options: dict[str, Any] = {name: values[name].value for name in names}
-    export_model(
-        values.model, values.out, values.format, changes=dict(map(parse_change, values.set)), **options
-    )
+    export_model(values.model, values.out, values.format, changes=parse_changes(values.set), **options)
     print(user_path(values.out))
     return 0

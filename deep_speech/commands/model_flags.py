@@ -9,6 +9,7 @@ from absl import flags
 from deep_speech.core.errors import InputError
 from deep_speech.core.recipe import MAX_BEAM_SIZE, Precision
 from deep_speech.text.normalizers import NORMALIZERS
+from deep_speech.text.yaml_values import parse_changes
 
 if TYPE_CHECKING:
     from deep_speech.inference.stored import StoredModel
@@ -58,10 +59,9 @@ def read_model(values: flags.FlagValues) -> StoredModel:
     """The model with the LM and the search that the flags ask for. TensorFlow does not start."""
     from deep_speech.core.bases import MODEL_FLAGS
     from deep_speech.inference.loading import read_for_decoding
-    from deep_speech.training.options import parse_change
 
     changes = {"search.beam_size": values.beam_size} if values.beam_size else {}
-    changes |= dict(map(parse_change, values.set))
+    changes |= parse_changes(values.set)
     choices = {flag: values[flag].value for flag in MODEL_FLAGS}
     stored = read_for_decoding(values.model, values.lm, changes, choices, values.hotwords)
     if "nbest" in values and (values.nbest or 1) > (beam_size := stored.recipe.search.beam_size):

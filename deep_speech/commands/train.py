@@ -23,7 +23,8 @@ from absl import flags
 
 from deep_speech.core import registry
 from deep_speech.core.recipe import Recipe
-from deep_speech.training.options import DEFAULT_RECIPE, OPTIONS, parse_change, resolve_recipe
+from deep_speech.text.yaml_values import parse_changes
+from deep_speech.training.options import DEFAULT_RECIPE, OPTIONS, resolve_recipe
 
 if TYPE_CHECKING:
     from deep_speech.training.result import Result
@@ -64,7 +65,7 @@ def recipe_from_flags(
     values: flags.FlagValues, default: str | None = None, test_only: bool = False
 ) -> Recipe:
     typed = {name: values[name].value for name in OPTIONS if name in values and values[name].present}
-    return resolve_recipe(values.recipe, typed, dict(map(parse_change, values.set)), default, test_only)
+    return resolve_recipe(values.recipe, typed, parse_changes(values.set), default, test_only)
 
 
 def run(values: flags.FlagValues, files: list[str], default: str | None = None) -> int:

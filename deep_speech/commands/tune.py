@@ -22,6 +22,7 @@ from deep_speech.commands.model_flags import (
 )
 from deep_speech.core.errors import InputError
 from deep_speech.core.files import user_path
+from deep_speech.text.yaml_values import parse_changes
 
 logger = logging.getLogger(__name__)
 
@@ -44,7 +45,6 @@ def run(values: flags.FlagValues, files: list[str]) -> int:
     from deep_speech.inference.loading import start_recognizer
     from deep_speech.inference.tuning import NOTHING_TO_TUNE, read_dev_set, tune_on
     from deep_speech.text.words import judging_rate
-    from deep_speech.training.options import parse_change
 
     out = user_path(values.out) if values.out else None
     if out and out.exists() and (out.is_file() or any(out.iterdir())):
@@ -56,7 +56,7 @@ def run(values: flags.FlagValues, files: list[str]) -> int:
     if out:
         out.mkdir(parents=True, exist_ok=True)
 
-    fixed = [parse_change(change)[0].removeprefix("search.") for change in values.set]
+    fixed = [key.removeprefix("search.") for key in parse_changes(values.set)]
     recognizer = start_recognizer(stored, values.model, values.precision)
     search, weights, scores, before, trials = tune_on(
         recognizer, manifest, fixed, values.normalizer, values.batch_size

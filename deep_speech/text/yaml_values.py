@@ -1,6 +1,7 @@
 """YAML as people type it, in recipe files and after --set."""
 
 import re
+from collections.abc import Iterable
 from pathlib import Path
 from typing import Any
 
@@ -34,6 +35,17 @@ def parse_yaml(text: str, source: Path | str) -> Any:
         raise InputError(f"{source} is not valid YAML: {error!r}") from None
     _check_size(value, source)
     return value
+
+
+def parse_changes(assignments: Iterable[str]) -> dict[str, Any]:
+    """Each `a.b=value` of --set to its key and its value, which is read as YAML."""
+    changes = {}
+    for assignment in assignments:
+        key, equals, value = assignment.partition("=")
+        if not equals:
+            raise InputError(f"--set={assignment} has no value. Write --set=section.key=value.")
+        changes[key.strip()] = parse_yaml(value, f"--set={assignment}")
+    return changes
 
 
 def _fault(error: Exception) -> str:

@@ -116,14 +116,6 @@ def resolve_recipe(
     return changed(with_choices(base, options), typed | dict(changes))
 
 
-def parse_change(assignment: str) -> tuple[str, Any]:
-    """`a.b=value` to its key and its value, which is read as YAML."""
-    key, equals, value = assignment.partition("=")
-    if not equals:
-        raise InputError(f"--set={assignment} has no value. Write --set=section.key=value.")
-    return key.strip(), parse_yaml(value, f"--set={assignment}")
-
-
 def _base_recipe(
     name: str | os.PathLike | None, options: Mapping[str, Any], default: str | None, test_only: bool
 ) -> Recipe:

@@ -8,6 +8,7 @@ import json
 from absl import flags
 
 from deep_speech.core.files import user_path
+from deep_speech.text.yaml_values import parse_changes
 
 REQUIRED = ("recipe", "source", "out")
 
@@ -23,11 +24,11 @@ def define_flags(values: flags.FlagValues) -> None:
 
 def run(values: flags.FlagValues, files: list[str]) -> int:
     from deep_speech.inference.stored import StoredModel
-    from deep_speech.training.options import parse_change, resolve_recipe
+    from deep_speech.training.options import resolve_recipe
     from seq2seq.importers.converting import convert
 
     recipe, out = resolve_recipe(values.recipe, {}, {}), user_path(values.out)
-    stored = convert(recipe, dict(map(parse_change, values.set)), values.source, out)
+    stored = convert(recipe, parse_changes(values.set), values.source, out)
     summary = {
         "model_dir": str(out),
         "recipe": recipe.name,

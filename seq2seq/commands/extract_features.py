@@ -14,6 +14,7 @@ from absl import flags
 
 from deep_speech.core.errors import InputError
 from deep_speech.core.files import user_path
+from deep_speech.text.yaml_values import parse_changes
 
 logger = logging.getLogger(f"deep_speech.{__name__}")
 
@@ -36,14 +37,14 @@ def run(values: flags.FlagValues, files: list[str]) -> int:
     from deep_speech.corpora.audit import audit, describe_problems
     from deep_speech.corpora.manifest import read_manifests
     from deep_speech.pipeline.utterances import AudioSpans
-    from deep_speech.training.options import parse_change, resolve_recipe
+    from deep_speech.training.options import resolve_recipe
     from seq2seq.pretrained.features import waveform_features
     from seq2seq.pretrained.speechllm.cache import INDEX, StoredFeatures, stored_source
     from seq2seq.pretrained.speechllm.config import DEFAULT_ENCODER, SpeechLlmConfig
     from seq2seq.pretrained.speechllm.extraction import extract
 
     options = {"ssl_model": values.ssl_model} if values.ssl_model else {}
-    recipe = resolve_recipe(values.recipe, options, dict(map(parse_change, values.set)))
+    recipe = resolve_recipe(values.recipe, options, parse_changes(values.set))
     model, folder = recipe.model, user_path(values.feats_cache_dir)
     if not isinstance(model, SpeechLlmConfig):
         raise InputError(f"{recipe.name} does not train on cached features. speechllm_ssl_feats does.")

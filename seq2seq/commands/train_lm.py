@@ -20,8 +20,9 @@ from deep_speech.core.errors import InputError
 from deep_speech.core.files import user_path
 from deep_speech.core.recipe import Recipe
 from deep_speech.core.settings import changed
+from deep_speech.text.yaml_values import parse_changes
 from deep_speech.training.cluster import refuse_cluster
-from deep_speech.training.options import OPTIONS, Option, named_recipe, parse_change
+from deep_speech.training.options import OPTIONS, Option, named_recipe
 from deep_speech.words import arpa
 
 logger = logging.getLogger(f"deep_speech.{__name__}")
@@ -71,7 +72,7 @@ def run(values: flags.FlagValues, files: list[str]) -> int:
     if values["order"].present:
         raise InputError("--order is for an n-gram model. Name its file, as in --out=lm.arpa")
     typed = {option.key: values[name].value for name, option in LM_OPTIONS.items() if values[name].present}
-    recipe = changed(_base_recipe(values), typed | dict(map(parse_change, values.set)))
+    recipe = changed(_base_recipe(values), typed | parse_changes(values.set))
     from seq2seq.lm.running import train_lm
 
     try:

@@ -13,6 +13,7 @@ from absl import flags
 
 from deep_speech.core.errors import InputError
 from deep_speech.core.files import user_path
+from deep_speech.text.yaml_values import parse_changes
 
 REQUIRED = ("text", "out")
 
@@ -33,9 +34,9 @@ def run(values: flags.FlagValues, files: list[str]) -> int:
     from deep_speech.text.sentences import sentences
     from deep_speech.text.subwords import Subwords
     from deep_speech.text.tokenizers import train_tokenizer
-    from deep_speech.training.options import parse_change, resolve_recipe
+    from deep_speech.training.options import resolve_recipe
 
-    tokens = resolve_recipe(values.recipe, {}, dict(map(parse_change, values.set))).tokens
+    tokens = resolve_recipe(values.recipe, {}, parse_changes(values.set)).tokens
     out = user_path(values.out)
     _check_destination(out)
     tokenizer = train_tokenizer(sentences(values.text, tokens.normalizer), tokens)

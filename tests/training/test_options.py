@@ -5,7 +5,8 @@ import pytest
 from deep_speech.core import registry, settings
 from deep_speech.core.errors import InputError
 from deep_speech.ds2.recipes import DS2, DS2_FAST
-from deep_speech.training.options import OPTIONS, parse_change, resolve_recipe
+from deep_speech.text.yaml_values import parse_changes
+from deep_speech.training.options import OPTIONS, resolve_recipe
 
 
 @pytest.mark.parametrize("name", registry.names("recipe"))
@@ -31,7 +32,7 @@ def test_set_beats_flags_which_beat_the_file_which_beats_its_parent(tmp_path, en
     text = "parent: base.yaml\r\nmodel:\r\n  dropout: 0.3\r\n  rnn_hidden_size: 1\r\nbatching.size: 1\r\n"
     (tmp_path / "mine.yaml").write_bytes(text.encode(encoding))
     options = {"rnn_hidden_size": 2, "batch_size": 2, "rnn_type": "LSTM"}
-    recipe = resolve_recipe(tmp_path / "mine.yaml", options, dict([parse_change("batching.size=3")]))
+    recipe = resolve_recipe(tmp_path / "mine.yaml", options, parse_changes(["batching.size=3"]))
     assert (recipe.name, recipe.seed, recipe.optimizer.learning_rate) == ("mine", 5, 5e-4)
     assert (recipe.model.dropout, recipe.model.rnn_hidden_size, recipe.batching.size) == (0.3, 2, 3)
     assert (recipe.model.rnn_type, recipe.augmentation) == ("lstm", DS2_FAST.augmentation)
@@ -102,7 +103,7 @@ def test_a_typed_beam_size_serves_validation_too():
 )
 def test_a_bad_change_is_named(assignment, message):
     with pytest.raises(InputError, match=message):
-        resolve_recipe(DS2, {}, dict([parse_change(assignment)]))
+        resolve_recipe(DS2, {}, parse_changes([assignment]))
 
 
 @pytest.mark.parametrize(

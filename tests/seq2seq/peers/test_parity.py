@@ -16,7 +16,7 @@ import deep_speech
 from deep_speech.core import registry
 from deep_speech.core.model import Batch, StepContext
 from deep_speech.core.settings import changed
-from deep_speech.training.options import parse_change
+from deep_speech.text.yaml_values import parse_changes
 from seq2seq.importers.converting import convert
 from seq2seq.layers.noise import Noise
 from seq2seq.model import DIVERGENCE_WEIGHT
@@ -65,7 +65,7 @@ def imported(peers, tmp_path_factory):
     @cache
     def load(name):
         case = json.loads((peers / name / "case.json").read_text())
-        changes = dict(map(parse_change, case["changes"])) | NO_DROPOUT
+        changes = parse_changes(case["changes"]) | NO_DROPOUT
         out = tmp_path_factory.mktemp(name)
         convert(registry.lookup("recipe", case["recipe"]), changes, peers / name / "source", out)
         recognizer, outputs = deep_speech.load(out), np.load(peers / name / "outputs.npz")
@@ -129,7 +129,7 @@ def test_training_loss(imported, audio, name):
 def test_beam_search(imported, name, index):
     case = imported(name)
     theirs = case.searches[index]
-    changes = dict(parse_change(f"search.{change}") for change in theirs["changes"])
+    changes = parse_changes(f"search.{change}" for change in theirs["changes"])
     search = changed(case.recognizer.recipe, changes).search
     features = case.theirs("features")[: len(theirs["results"])]
     found = case.model.hypotheses(*padded(features), search, case.recognizer.lm)
