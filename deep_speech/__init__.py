@@ -15,7 +15,7 @@ if TYPE_CHECKING:
     from deep_speech.reports.page import report
     from deep_speech.scoring.comparison import compare
     from deep_speech.scoring.rates import wer, wer_interval
-    from deep_speech.training.running import fit
+    from deep_speech.training.fitting import fit
 
 __all__ = [
     "InputError",
@@ -37,7 +37,7 @@ _HOMES = {
     "check": "reports.checking",
     "compare": "scoring.comparison",
     "export_model": "inference.exporting",
-    "fit": "training.running",
+    "fit": "training.fitting",
     "load": "inference.loading",
     "render": "inference.formats",
     "report": "reports.page",

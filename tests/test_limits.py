@@ -14,7 +14,7 @@ import deep_speech
 from deep_speech.core.errors import InputError
 from deep_speech.corpora.archives import unpack
 from deep_speech.inference import loading
-from deep_speech.training import running
+from deep_speech.training import retesting, running
 from deep_speech.training.options import named_recipe
 from seq2seq.importers.descriptions import Description
 from seq2seq.importers.sources import read_subwords
@@ -27,7 +27,7 @@ MODEL = Path(__file__).parent / "stored/run-v2"
 
 @pytest.fixture(autouse=True)
 def tensorflow_must_not_start(monkeypatch):
-    for module in (loading, running):
+    for module in (loading, retesting, running):
         monkeypatch.setattr(module, "start_tensorflow", lambda *_: pytest.fail("TensorFlow was started"))
 
 

@@ -40,12 +40,12 @@ def run(values: flags.FlagValues, files: list[str]) -> int:
     if not (recipe.data.demo or recipe.data.train):
         recipe = _with_librispeech(recipe, values.mirror, values.checksums)
     started = time.monotonic()
-    from deep_speech.training import running
+    from deep_speech.training import fitting
 
     with Path(f"log_{datetime.date.today()}").open("a", encoding="utf-8") as file:
         log = MlperfLog(file, recipe)
         log.write("INTERVAL_START", "run_start")
-        result = running.train(recipe, started, [log.listen])
+        result = fitting.train(recipe, started, [log.listen])
         log.write("INTERVAL_END", "run_stop", status="success" if result.reached else "aborted")
         if result.best and result.reached:
             log.write("POINT_IN_TIME", "time_to_target_seconds", result.best["best_seconds"])

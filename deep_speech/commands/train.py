@@ -71,7 +71,8 @@ def recipe_from_flags(
 def run(values: flags.FlagValues, files: list[str], default: str | None = None) -> int:
     started = time.monotonic()
     recipe = recipe_from_flags(values, default, values.test_only)
-    from deep_speech.training.running import retest, train
+    from deep_speech.training.fitting import train
+    from deep_speech.training.retesting import retest
 
     if values.test_only:
         print(json.dumps(retest(recipe, started).summary()))

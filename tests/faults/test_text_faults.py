@@ -10,7 +10,7 @@ from pathlib import Path
 import pytest
 import soundfile
 
-from deep_speech.training import running
+from deep_speech.training import fitting
 from tests.faults.families import RECOGNISERS, training
 from tests.support import TINY, last_json, write_rows
 
@@ -64,7 +64,7 @@ def data_of(command, monkeypatch):
             pytest.fail(command("train", *TINY, *flags)[2])
         return json.loads(Path("run/run.json").read_text())["data"]
 
-    monkeypatch.setattr(running, "run_task", accept)
+    monkeypatch.setattr(fitting, "run_task", accept)
     return run
 
 
