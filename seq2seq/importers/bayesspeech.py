@@ -13,7 +13,7 @@ import numpy as np
 from deep_speech.core.errors import InputError
 from deep_speech.core.tensors import Arrays
 from seq2seq.config import Seq2SeqConfig
-from seq2seq.importers.torch_files import read_torch
+from seq2seq.torch_files import read_torch
 
 BODY = "Transformer.ckpt"
 _POSTERIOR = {"posterior_loc": "", "posterior_softplus_inv_scale": "_rho"}

@@ -16,9 +16,9 @@ from seq2seq.importers.descriptions import Description, settled
 from seq2seq.importers.espnet_names import LSTM_LM, recognizer_names
 from seq2seq.importers.language_models import recurrent_lm
 from seq2seq.importers.sources import below, feature_statistics, only, read_subwords
-from seq2seq.importers.torch_files import read_torch
 from seq2seq.importers.transfer import Transfer
 from seq2seq.importers.transformers import move_transformer
+from seq2seq.torch_files import read_torch
 
 logger = logging.getLogger(f"deep_speech.{__name__}")
 

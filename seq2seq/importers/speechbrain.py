@@ -21,9 +21,9 @@ from seq2seq.importers.descriptions import Description, settled
 from seq2seq.importers.language_models import recurrent_lm, transformer_lm
 from seq2seq.importers.sources import below, feature_statistics, only, read_subwords
 from seq2seq.importers.speechbrain_names import RNN_LM, TRANSFORMER_LM, recognizer_names
-from seq2seq.importers.torch_files import read_torch
 from seq2seq.importers.transfer import Transfer
 from seq2seq.importers.transformers import move_transformer
+from seq2seq.torch_files import read_torch
 
 TOKENIZER, LM, NORMALIZER, HYPERPARAMS = "tokenizer.ckpt", "lm.ckpt", "normalizer.ckpt", "hyperparams.yaml"
 WEIGHTS = ("asr.ckpt", "model.ckpt")

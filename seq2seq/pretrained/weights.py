@@ -17,7 +17,7 @@ from deep_speech.core.bases import CONFIG, SAFETENSORS, SMALL_FILES, Checkpoint
 from deep_speech.core.errors import InputError
 from deep_speech.core.files import write_text
 from deep_speech.core.tensors import LazyArrays
-from seq2seq.importers.torch_files import read_torch
+from seq2seq.torch_files import read_torch
 
 _FLOATS = (np.float16, ml_dtypes.bfloat16, np.float64)
 _MEND = f"Its weights and its {CONFIG} do not belong together, or this variant is not supported."
