@@ -1,7 +1,6 @@
 """An encoder with a CTC head and, usually, a decoder, as one recogniser."""
 
 from collections.abc import Callable
-from functools import partial
 from typing import Any
 
 import tensorflow as tf
@@ -22,6 +21,7 @@ from seq2seq.layers.module import Module, Scope, fan_in_uniform
 from seq2seq.layers.noise import Noise
 from seq2seq.losses import smoothed_loss, teach
 from seq2seq.search.beam import Beams, beam_search, best_tokens, hypotheses
+from seq2seq.search.traced import traced_searches
 
 DIVERGENCE_WEIGHT = 1e-6
 BAYESIAN_SAMPLES = 10
@@ -40,7 +40,9 @@ class Seq2Seq(Module):
         self.ctc = Dense(scope / "ctc", config.width, classes.size, start=fan_in_uniform)
         self.decoder: Any = _make_decoder(scope / "decoder", config, classes.size)
         self.signature = [tf.TensorSpec([None, None, feature_size]), tf.TensorSpec([None], tf.int32)]
-        self._searches: dict[tuple[Search, int], Callable[[tf.Tensor, tf.Tensor], Beams]] = {}
+        self._traced = traced_searches(
+            self._search, tf.TensorSpec([None, None, config.width]), self.signature[1]
+        )
         self.log_probabilities = tf.function(self.portable_log_probabilities, self.signature, autograph=False)
         # A graph of its own serves every search, and the two together start in less memory than one of both.
         self.traced_encode = tf.function(self.encode, self.signature, autograph=False)
@@ -104,11 +106,7 @@ class Seq2Seq(Module):
         if self.config.ctc_only:
             logs, lengths = self.log_probabilities(features, lengths)
             return ctc_hypotheses(logs, lengths, self.classes, search, lm)
-        key = search, id(lm)
-        if key not in self._searches:
-            signature = [tf.TensorSpec([None, None, self.config.width]), self.signature[1]]
-            self._searches[key] = tf.function(partial(self._search, search, lm), signature, autograph=False)
-        return hypotheses(self._searches[key](*self.traced_encode(features, lengths)))
+        return hypotheses(self._traced(search, lm)(*self.traced_encode(features, lengths)))
 
     def portable_tokens(
         self, features: tf.Tensor, lengths: tf.Tensor, search: Search, lm: LanguageModel | None

@@ -5,8 +5,6 @@ start of audio, projected audio, end of audio, prompt, start, text
 and learns to predict the text and its end.
 """
 
-from collections.abc import Callable
-
 import numpy as np
 import tensorflow as tf
 
@@ -22,6 +20,7 @@ from seq2seq.pretrained.speechllm.llama import Llama
 from seq2seq.pretrained.speechllm.projectors import AlignedProjector, PlainProjector, Projected, Spread
 from seq2seq.pretrained.speechllm.speech import SpeechEncoder
 from seq2seq.search.beam import Beams, beam_search, best_tokens, hypotheses
+from seq2seq.search.traced import traced_searches
 
 WAVEFORM = 1  # the size of its features
 
@@ -56,8 +55,8 @@ class SpeechLlm(PretrainedModel):
         self.encoder = None
         if feature_size == WAVEFORM:
             self.encoder = SpeechEncoder(scope / "encoder", config.source(), config.train_encoder)
-        self._signature = [tf.TensorSpec([None, None, feature_size]), tf.TensorSpec([None], tf.int32)]
-        self._searches: dict[tuple[Search, int], Callable[[tf.Tensor, tf.Tensor], Beams]] = {}
+        signature = [tf.TensorSpec([None, None, feature_size]), tf.TensorSpec([None], tf.int32)]
+        self._traced = traced_searches(self._search, *signature)
 
     def loss(self, batch: Batch, context: StepContext) -> Loss:
         audio = self._project(batch.features, batch.lengths, Noise(context.seed, context.shared_seed))
@@ -79,22 +78,15 @@ class SpeechLlm(PretrainedModel):
     def hypotheses(
         self, features: tf.Tensor, lengths: tf.Tensor, search: Search, lm: LanguageModel | None = None
     ) -> list[list[Hypothesis]]:
-        key = search, id(lm)
-        if key not in self._searches:
-            self._searches[key] = tf.function(
-                lambda padded, counts: self.search(padded, counts, search, lm),
-                self._signature,
-                autograph=False,
-            )
-        return hypotheses(self._searches[key](features, lengths))
+        return hypotheses(self._traced(search, lm)(features, lengths))
 
     def portable_tokens(
         self, features: tf.Tensor, lengths: tf.Tensor, search: Search, lm: LanguageModel | None
     ) -> tf.RaggedTensor:
-        return best_tokens(self.search(features, lengths, search, lm))
+        return best_tokens(self._search(search, lm, features, lengths))
 
-    def search(
-        self, features: tf.Tensor, lengths: tf.Tensor, search: Search, lm: LanguageModel | None
+    def _search(
+        self, search: Search, lm: LanguageModel | None, features: tf.Tensor, lengths: tf.Tensor
     ) -> Beams:
         """A text may have as many tokens as the sequence before it, times `search.max_length_ratio`.
 

@@ -4,7 +4,6 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, contextmanager
 from dataclasses import replace
-from functools import partial
 from itertools import zip_longest
 from typing import Any, TypeVar
 
@@ -29,6 +28,7 @@ from seq2seq.pretrained.whisper.context import Context, Encoded, full_context, s
 from seq2seq.pretrained.whisper.decoding import Opening, WhisperScorer, barred_tokens, prefixes, read_prefix
 from seq2seq.pretrained.whisper.network import Decoder, Encoder, logits_of
 from seq2seq.search.beam import Beams, beam_search, best_tokens, hypotheses
+from seq2seq.search.traced import traced_searches
 
 # The keys and values of this many utterances take about 1.5 times the memory of the weights, at any size.
 ROWS_IN_A_SEARCH = 12
@@ -59,7 +59,7 @@ class Whisper(PretrainedModel):
         self.encode = _graph(self._encode, tf.TensorSpec([None, None, sizes.bands]), rows)
         self.detect = _graph(self._detect, self._encoded)
         self._follow = _graph(self._follow_text, self._encoded, rows, tf.TensorSpec([None, None], tf.int32))
-        self._searches: dict[tuple[Search, int], Callable] = {}
+        self._traced = traced_searches(self._search, self._encoded)
 
     def loss(self, batch: Batch, context: StepContext) -> Loss:
         frames = self._context(
@@ -137,12 +137,6 @@ class Whisper(PretrainedModel):
                 results.update(zip(rows, run(encoded, rows), strict=True))
                 encoded = upcoming.result() if upcoming else encoded
         return [results[row] for row in range(len(results))]
-
-    def _traced(self, search: Search, lm: LanguageModel | None) -> Callable:
-        key = search, id(lm)
-        if key not in self._searches:
-            self._searches[key] = _graph(partial(self._search, search, lm), self._encoded)
-        return self._searches[key]
 
     def _run(
         self, encoded: Encoded, search: Search, lm: LanguageModel | None
