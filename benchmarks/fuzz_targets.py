@@ -13,7 +13,6 @@ from typing import NamedTuple
 
 import numpy as np
 import soundfile
-from seq2seq.torch_files import read_torch
 
 from deep_speech.audio.reading import read_audio
 from deep_speech.corpora.downloads import read_checksums
@@ -32,6 +31,7 @@ from deep_speech.training.options import named_recipe, resolve_recipe
 from deep_speech.words.hotwords import Hotwords, read_hotwords
 from deep_speech.words.ngram import NgramModel
 from seq2seq.importers.descriptions import Description
+from seq2seq.torch_files import read_torch
 
 STORED_RUN = Path(__file__).parents[1] / "tests/stored/run-v2"
 

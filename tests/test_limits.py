@@ -9,7 +9,6 @@ from types import SimpleNamespace
 import numpy as np
 import pytest
 import soundfile
-from seq2seq.torch_files import read_torch
 
 import deep_speech
 from deep_speech.core.errors import InputError
@@ -19,6 +18,7 @@ from deep_speech.training import retesting, running
 from deep_speech.training.options import named_recipe
 from seq2seq.importers.descriptions import Description
 from seq2seq.importers.sources import read_subwords
+from seq2seq.torch_files import read_torch
 from tests.stored.examples import BASES
 from tests.support import TINY, data_flags, demo_rows
 

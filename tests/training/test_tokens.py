@@ -6,7 +6,6 @@ from types import SimpleNamespace
 import keras
 import numpy as np
 import pytest
-from deep_speech.training.fitting import fit
 
 from deep_speech.core.errors import InputError
 from deep_speech.core.recipe import Recipe, Tokens
@@ -17,6 +16,7 @@ from deep_speech.text.tokenizers import train_tokenizer
 from deep_speech.text.vocabulary import Vocabulary
 from deep_speech.training import tokens
 from deep_speech.training.corpus import prepare_corpus
+from deep_speech.training.fitting import fit
 from deep_speech.training.transfer import copy_weights
 from deep_speech.words.kneser_ney import estimate
 from seq2seq.lm.config import RecurrentLmConfig

@@ -8,7 +8,6 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from seq2seq.torch_files import read_torch
 
 from deep_speech.core import registry
 from deep_speech.core.errors import InputError
@@ -18,6 +17,7 @@ from deep_speech.inference.parts import read_lm, read_tokenizer
 from deep_speech.inference.stored import StoredModel
 from deep_speech.training.tokens import given_parts
 from seq2seq.importers import speechbrain
+from seq2seq.torch_files import read_torch
 from tests.support import data_flags, last_json
 
 ESPNET_CONFIG = "source/exp/asr_train/config.yaml"

@@ -5,9 +5,9 @@ import zipfile
 
 import numpy as np
 import pytest
-from seq2seq.torch_files import read_torch
 
 from deep_speech.core.errors import InputError
+from seq2seq.torch_files import read_torch
 
 FORMATS = ["zip.pt", "stream.pt"]
 
