@@ -11,7 +11,7 @@ from typing import Any
 
 from deep_speech.core import hub
 from deep_speech.core.errors import InputError
-from deep_speech.core.files import user_path
+from deep_speech.core.files import file_sha256, user_path
 from deep_speech.core.recipe import Base, Recipe
 from deep_speech.core.settings import changed
 
@@ -177,8 +177,7 @@ def _digest(files: Sequence[Path]) -> str:
 def _file_digest(path: Path, size: int, modified: int) -> str:
     if path.parent.name == "blobs" and _SHA256.fullmatch(path.name):  # as the hub's cache names them
         return path.name
-    with path.open("rb") as file:
-        return hashlib.file_digest(file, "sha256").hexdigest()
+    return file_sha256(path)
 
 
 def _read_json(path: Path, owner: str) -> dict[str, Any]:

@@ -1,14 +1,35 @@
 """Paths as users give them, and writing files so that a crash or a full disk never leaves half of one."""
 
+import hashlib
 import os
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 
+Location = str | os.PathLike
 
-def user_path(location: str | os.PathLike) -> Path:
+
+def user_path(location: Location) -> Path:
     """With `~` expanded. `Path.expanduser` would raise on a name like `~notes.tsv`, which names no user."""
     return Path(os.path.expanduser(location))
+
+
+def one_or_several(locations: Location | Sequence[Location]) -> Sequence[Location]:
+    return [locations] if isinstance(locations, str | os.PathLike) else locations
+
+
+def cache_folder() -> Path:
+    return Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "deep-speech"
+
+
+def nearest_existing(path: Path) -> Path:
+    """The path itself, or else the closest one above it."""
+    return next(place for place in (path, *path.absolute().parents) if place.exists())
+
+
+def file_sha256(path: Location) -> str:
+    with open(path, "rb") as file:
+        return hashlib.file_digest(file, "sha256").hexdigest()
 
 
 @contextmanager

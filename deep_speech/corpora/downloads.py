@@ -5,7 +5,6 @@ its place is whole, and a run that is killed loses nothing but unpacking time.
 """
 
 import logging
-import os
 import re
 import shutil
 from collections.abc import Sequence
@@ -17,6 +16,7 @@ import requests
 from rich.filesize import decimal
 
 from deep_speech.core.errors import InputError
+from deep_speech.core.files import cache_folder
 from deep_speech.corpora import transfers
 from deep_speech.corpora.archives import unpack
 from deep_speech.corpora.saving import locked
@@ -59,7 +59,7 @@ NOISE = Resource(28, "rirs_noises.zip", "e6f48e257286e05de56413b4779d8ffb", "RIR
 
 
 def default_data_dir() -> Path:
-    return Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "deep-speech"
+    return cache_folder()
 
 
 def download_resources(

@@ -10,6 +10,8 @@ from collections.abc import Iterator, Mapping
 from contextlib import closing, contextmanager, suppress
 from pathlib import Path
 
+from deep_speech.core.files import cache_folder
+
 FOLDER_VARIABLE = "DEEP_SPEECH_CHECKS"
 WAIT_SECONDS = 10
 KEYS_IN_QUERY = 500
@@ -37,8 +39,7 @@ def remember(store: str, stamps: Mapping[bytes, bytes], values: Mapping[bytes, b
 
 
 def _path(store: str) -> Path:
-    cache = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache")
-    return Path(os.environ.get(FOLDER_VARIABLE) or cache / "deep-speech" / "checks") / f"{store}.sqlite"
+    return Path(os.environ.get(FOLDER_VARIABLE) or cache_folder() / "checks") / f"{store}.sqlite"
 
 
 def _seal(key: bytes, stamp: bytes, value: bytes) -> bytes:

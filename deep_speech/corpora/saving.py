@@ -1,6 +1,5 @@
 """Writing into a corpus folder: one process at a time, and never over a user's own file."""
 
-import hashlib
 import logging
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import ExitStack, contextmanager
@@ -10,7 +9,7 @@ from pathlib import Path
 import filelock
 
 from deep_speech.core.errors import InputError
-from deep_speech.core.files import replacing, write_text
+from deep_speech.core.files import file_sha256, replacing, write_text
 from deep_speech.corpora.manifest import Manifest, manifest_lines
 
 logger = logging.getLogger(__name__)
@@ -69,8 +68,8 @@ def save_parts(parts: Iterable[tuple[str, Manifest]], folder: Path) -> list[Save
             totals[path].seconds += part["duration"].sum()
         fingerprints = _read_ledger(folder)
         for path, draft in drafts.items():
-            fingerprint = _fingerprint(draft)
-            if path.exists() and _fingerprint(path) != fingerprint:
+            fingerprint = file_sha256(draft)
+            if path.exists() and file_sha256(path) != fingerprint:
                 check_replaceable(path)
                 logger.info("%s was written by an earlier run and is replaced.", path)
             fingerprints.add(fingerprint)
@@ -80,7 +79,7 @@ def save_parts(parts: Iterable[tuple[str, Manifest]], folder: Path) -> list[Save
 
 
 def check_replaceable(path: Path) -> None:
-    if path.exists() and _fingerprint(path) not in _read_ledger(path.parent):
+    if path.exists() and file_sha256(path) not in _read_ledger(path.parent):
         raise InputError(
             f"{path} exists, and deep-speech did not write it or it was edited since, so it is left "
             "as it is. Move it away, or write to another folder."
@@ -90,8 +89,3 @@ def check_replaceable(path: Path) -> None:
 def _read_ledger(folder: Path) -> set[str]:
     ledger = folder / LEDGER_NAME
     return set(ledger.read_text(encoding="utf-8").split()) if ledger.exists() else set()
-
-
-def _fingerprint(path: Path) -> str:
-    with path.open("rb") as file:
-        return hashlib.file_digest(file, "sha256").hexdigest()

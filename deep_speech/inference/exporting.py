@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import logging
-import os
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -15,7 +14,7 @@ from deep_speech.audio.pauses import LONGEST_WHOLE_SECONDS
 from deep_speech.core import settings
 from deep_speech.core.bases import settled
 from deep_speech.core.errors import InputError
-from deep_speech.core.files import user_path
+from deep_speech.core.files import Location, one_or_several, user_path
 from deep_speech.core.registry import suggestion
 from deep_speech.ctc.decoding import CtcModel, ctc_hypotheses
 from deep_speech.inference.exports.checks import Check, Clip, check_frames, check_texts, failure, read_clips
@@ -31,8 +30,6 @@ if TYPE_CHECKING:
     from deep_speech.inference.recognizer import Recognizer
 
 logger = logging.getLogger(__name__)
-
-Location = str | os.PathLike
 
 
 def export_model(
@@ -62,7 +59,7 @@ def export_model(
     stored = read_for_decoding(model, lm, changes, choices)
     check_destination(out, *_on_disk(*(base.name for base in stored.recipe.model.bases.values())))
     stored = carried(stored, format, asked={*changes, LM_WEIGHT} if lm else changes)
-    paths = [check_audio] if isinstance(check_audio, str | os.PathLike) else check_audio
+    paths = one_or_several(check_audio)
     job = _Export(stored, model, read_clips(paths, stored.recipe), int8)
     with drafting(out) as draft:
         check = getattr(job, format)(draft)

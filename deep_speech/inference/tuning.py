@@ -16,6 +16,7 @@ import numpy as np
 
 from deep_speech.audio.pauses import Part
 from deep_speech.core.errors import InputError
+from deep_speech.core.files import one_or_several
 from deep_speech.core.progress import progress_bar
 from deep_speech.core.recipe import Search
 from deep_speech.corpora.manifest import Manifest
@@ -69,7 +70,7 @@ def tune(
 
     In a script without spaces it is the CER. `fixed` names keys that keep their values, such as `word_bonus`.
     """
-    paths = [manifest] if isinstance(manifest, str | os.PathLike) else manifest
+    paths = one_or_several(manifest)
     rows = read_dev_set(paths, normalizer or recognizer.recipe.tokens.normalizer)
     return tune_on(recognizer, rows, fixed, normalizer, batch_size)
 

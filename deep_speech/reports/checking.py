@@ -1,6 +1,5 @@
 """A look over manifests before any training: what they hold, what they share, what may be wrong."""
 
-import os
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from itertools import combinations
@@ -9,7 +8,7 @@ from typing import Any, NamedTuple
 import pandas as pd
 
 from deep_speech.core.errors import InputError
-from deep_speech.core.files import user_path
+from deep_speech.core.files import Location, one_or_several, user_path
 from deep_speech.core.progress import percent_bar
 from deep_speech.corpora.manifest import locate, read_manifests
 from deep_speech.corpora.overlaps import find_overlaps
@@ -20,8 +19,6 @@ from deep_speech.inference.stored import StoredModel
 from deep_speech.scoring.rates import Scores
 from deep_speech.scoring.suspects import rank_suspects
 from deep_speech.text.normalizers import get_normalizer
-
-Location = str | os.PathLike
 
 
 class Overlap(NamedTuple):
@@ -79,7 +76,7 @@ def check(
     `changes` and `options`, such as `language`, are those of `load`. Without `decode`, only the headers
     and ends of audio files are read.
     """
-    names = [manifests] if isinstance(manifests, str | os.PathLike) else manifests
+    names = one_or_several(manifests)
     paths = list(dict.fromkeys(user_path(name) for name in names))
     if not paths:
         raise InputError("Name the manifests to check, as in: deep-speech check train.tsv dev.tsv")

@@ -9,7 +9,7 @@ from typing import Any
 import jinja2
 
 from deep_speech.core.errors import InputError
-from deep_speech.core.files import replacing, user_path
+from deep_speech.core.files import one_or_several, replacing, user_path
 from deep_speech.core.folder import REPORTS, RUN_FILE, TEST_REPORTS
 from deep_speech.reports.charts import Axis
 from deep_speech.reports.clips import make_clips
@@ -43,7 +43,7 @@ def report(
         )
         raise InputError(f"{folder} {problem}. Name a run folder, or the --out of `evaluate` or `score`.")
     path = page_path(user_path(out) if out else folder)
-    names = [manifest] if isinstance(manifest, str | os.PathLike) else manifest
+    names = one_or_several(manifest)
 
     scored = folder / REPORTS if is_run else folder
     content: dict[str, Any] = {"history": None, "tests": [], "findings": None}

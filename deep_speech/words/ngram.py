@@ -3,7 +3,6 @@
 flashlight's own decoders are not used: they cannot spell a word that the model lacks.
 """
 
-import hashlib
 import logging
 import math
 import os
@@ -21,7 +20,7 @@ import numpy as np
 
 from deep_speech.core.backend import native_logs_hidden
 from deep_speech.core.errors import InputError
-from deep_speech.core.files import replacing, user_path
+from deep_speech.core.files import file_sha256, replacing, user_path
 from deep_speech.text.words import has_unspaced
 from deep_speech.words import arpa
 from deep_speech.words.arpa import END, MARKS, START, UNKNOWN
@@ -141,8 +140,7 @@ class NgramModel:
 
     @cached_property
     def digest(self) -> str:
-        with self.path.open("rb") as file:
-            return hashlib.file_digest(file, "sha256").hexdigest()
+        return file_sha256(self.path)
 
     @property
     def stored_name(self) -> str:

@@ -12,7 +12,7 @@ from pathlib import Path
 from absl import flags
 
 from deep_speech.core.errors import InputError
-from deep_speech.core.files import user_path
+from deep_speech.core.files import nearest_existing, user_path
 from deep_speech.text.yaml_values import parse_changes
 
 REQUIRED = ("text", "out")
@@ -54,7 +54,7 @@ def _check_destination(out: Path) -> None:
     from deep_speech.inference.tokenizer_files import load_tokenizer
     from deep_speech.text.subwords import Subwords
 
-    if not next(folder for folder in (out, *out.absolute().parents) if folder.exists()).is_dir():
+    if not nearest_existing(out).is_dir():
         raise InputError(f"{out} is a file, or lies under one. Name a new folder for the tokenizer.")
     foreign = {path.name for path in out.glob("*")}
     with suppress(InputError):

@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING
 
 from deep_speech.core import settings
 from deep_speech.core.errors import InputError
-from deep_speech.core.files import user_path
+from deep_speech.core.files import file_sha256, user_path
 from deep_speech.core.folder import BEST, RECIPE, RUN_FILE, read_versioned
 from deep_speech.core.hub import local_folder
 from deep_speech.core.recipe import Recipe
@@ -98,11 +98,8 @@ def _with_tokens_of(source: str, recipe: Recipe) -> Recipe:
 
 
 def _fingerprint(recipe: Recipe, tokenizer: Tokenizer | None) -> str:
-    files = [[_digest(path) for path in paths] for paths in (recipe.data.train, recipe.data.eval)]
+    files = [
+        [file_sha256(user_path(path)) for path in paths] for paths in (recipe.data.train, recipe.data.eval)
+    ]
     given = tokenizers.identity(tokenizer) if tokenizer else b""
     return hashlib.sha256(json.dumps(files).encode() + given).hexdigest()
-
-
-def _digest(path: str) -> str:
-    with user_path(path).open("rb") as file:
-        return hashlib.file_digest(file, "sha256").hexdigest()

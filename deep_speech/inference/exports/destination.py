@@ -6,6 +6,7 @@ from contextlib import contextmanager
 from pathlib import Path
 
 from deep_speech.core.errors import InputError
+from deep_speech.core.files import nearest_existing
 from deep_speech.core.folder import RUN_CONTENTS, read_versioned, write_versioned
 
 CONTENTS = "export.json"  # lists what an export wrote, which is all that a later one may replace
@@ -19,7 +20,7 @@ def check_destination(out: Path, *models: Path) -> None:
             raise InputError(
                 f"An export to {out} would replace what {model} holds. Give it a folder of its own."
             )
-    if _nearest(out.absolute()).is_file():
+    if nearest_existing(out).is_file():
         raise InputError(f"{out} is a file, or lies under one. Name a new folder for the export.")
     ours = (
         {*read_versioned(out / CONTENTS, "files")["files"], CONTENTS} if (out / CONTENTS).exists() else set()
@@ -34,7 +35,7 @@ def check_destination(out: Path, *models: Path) -> None:
 def drafting(out: Path) -> Iterator[Path]:
     """Yields a new path. The folder that the block makes there becomes `out`, if the block succeeds."""
     out = out.resolve()
-    with tempfile.TemporaryDirectory(dir=_nearest(out.parent), prefix=f".{out.name}.") as scratch:
+    with tempfile.TemporaryDirectory(dir=nearest_existing(out.parent), prefix=f".{out.name}.") as scratch:
         draft, earlier = Path(scratch) / "draft", Path(scratch) / "earlier"
         yield draft
         write_versioned(draft / CONTENTS, files=sorted(_files(draft)))
@@ -47,10 +48,6 @@ def drafting(out: Path) -> Iterator[Path]:
         finally:
             if earlier.exists() and not out.exists():
                 earlier.rename(out)
-
-
-def _nearest(path: Path) -> Path:
-    return next(place for place in (path, *path.parents) if place.exists())
 
 
 def _files(folder: Path) -> Iterator[str]:

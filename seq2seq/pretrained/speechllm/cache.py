@@ -18,7 +18,7 @@ import h5py
 import numpy as np
 
 from deep_speech.core.errors import InputError
-from deep_speech.core.files import replacing
+from deep_speech.core.files import file_sha256, replacing
 from deep_speech.core.folder import check_version
 from deep_speech.core.model import Span
 from deep_speech.core.recipe import Base
@@ -127,8 +127,7 @@ class StoredFeatures:
 
 def _audio_digest(path: str) -> str:
     try:
-        with open(path, "rb") as file:
-            return hashlib.file_digest(file, "sha256").hexdigest()
+        return file_sha256(path)
     except OSError as error:
         raise InputError(f"{path} cannot be read: {error.strerror}.") from None
 
