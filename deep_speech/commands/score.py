@@ -17,7 +17,7 @@ from pathlib import Path
 
 from absl import flags
 
-from deep_speech.core.errors import InputError
+from deep_speech.core.errors import InputError, first_few
 from deep_speech.core.files import user_path
 from deep_speech.scoring.origins import Origin
 
@@ -131,5 +131,4 @@ def _check_coverage(
 
 
 def _some(ids: Sequence[str]) -> str:
-    shown = ", ".join(map(repr, ids[:_IDS_SHOWN]))
-    return shown if len(ids) <= _IDS_SHOWN else f"{shown} and {len(ids) - _IDS_SHOWN} more"
+    return first_few(list(map(repr, ids)), _IDS_SHOWN)

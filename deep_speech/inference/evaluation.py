@@ -20,6 +20,7 @@ from deep_speech.pipeline.utterances import AudioSpans
 from deep_speech.scoring.origins import origins_of
 from deep_speech.scoring.rates import Scores, rescoring_normalizer, score_texts, with_tokens
 from deep_speech.scoring.report import format_report, report_paths, write_reports
+from deep_speech.text.normalizers import get_normalizer
 from deep_speech.text.tokenizers import split_tokens
 
 if TYPE_CHECKING:
@@ -41,6 +42,11 @@ def read_for_scoring(paths: Iterable[str | os.PathLike]) -> Manifest:
     if problems:
         raise evaluation_refusal(problems)
     return manifest
+
+
+def require_words(manifest: Manifest, normalizer: str, name: str, purpose: str = "score") -> None:
+    if not any(map(get_normalizer(normalizer), manifest["transcript"])):
+        raise InputError(f"{name} has no words to {purpose}. Give its rows their transcripts.")
 
 
 def evaluate(

@@ -22,7 +22,7 @@ from deep_speech.core.recipe import Search
 from deep_speech.corpora.manifest import Manifest
 from deep_speech.ctc.decoding import CtcModel, ctc_hypotheses
 from deep_speech.inference.batches import batching_for, checked, parts_for, run_in_batches
-from deep_speech.inference.evaluation import decode_manifest, read_for_scoring
+from deep_speech.inference.evaluation import decode_manifest, read_for_scoring, require_words
 from deep_speech.pipeline.padding import pad
 from deep_speech.pipeline.utterances import AudioSpans
 from deep_speech.scoring.rates import Scores, score_texts
@@ -76,10 +76,9 @@ def tune(
 
 
 def read_dev_set(paths: Sequence[str | os.PathLike], normalizer: str) -> Manifest:
-    normalize = get_normalizer(normalizer)
+    get_normalizer(normalizer)  # a misspelt name need not wait for the audio
     manifest = read_for_scoring(paths)
-    if not any(manifest["transcript"].map(normalize)):
-        raise InputError("--manifest has no words to tune on. Give its rows their transcripts.")
+    require_words(manifest, normalizer, "--manifest", "tune on")
     return manifest
 
 

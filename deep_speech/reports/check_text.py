@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Mapping, Sequence
 
+from deep_speech.core.errors import first_few
 from deep_speech.corpora.audit import describe_problems
 from deep_speech.corpora.overlaps import OVERLAPS
 from deep_speech.corpora.survey import DOUBTS, Survey
@@ -71,8 +72,7 @@ def _rows(rows: Sequence[int]) -> str:
 
 
 def _some(items: Sequence[str]) -> str:
-    more = f" and {len(items) - MAX_LISTED:,} more" if len(items) > MAX_LISTED else ""
-    return ", ".join(items[:MAX_LISTED]) + more
+    return first_few(items, MAX_LISTED)
 
 
 def _cut(text: str, limit: int) -> str:

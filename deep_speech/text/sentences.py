@@ -5,6 +5,7 @@ from contextlib import closing
 from itertools import chain, islice
 from pathlib import Path
 
+from deep_speech.core.errors import InputError
 from deep_speech.core.files import user_path
 from deep_speech.text.files import stream_lines
 from deep_speech.text.normalizers import get_normalizer
@@ -29,3 +30,7 @@ def lines_of(path: Path) -> Iterable[str]:
         return map(without_sentence_marks, chain(head, lines))
     with closing(lines):
         return [text for part in read_parts(path) for text in part.columns["transcript"]]
+
+
+def no_words_in(flag: str) -> InputError:
+    return InputError(f"{flag} has no words. Name text with a sentence on each line, or manifests.")

@@ -22,7 +22,7 @@ from deep_speech.corpora.audit import Problem, audit, describe_problems, locatio
 from deep_speech.corpora.demo import demo_manifests
 from deep_speech.corpora.holdout import hold_out
 from deep_speech.corpora.manifest import Manifest, locate, read_manifests
-from deep_speech.inference.evaluation import evaluation_refusal
+from deep_speech.inference.evaluation import evaluation_refusal, require_words
 from deep_speech.inference.stored import StoredLm, StoredModel
 from deep_speech.inference.tokenizer_files import load_tokenizer, save_tokenizer
 from deep_speech.pipeline.utterances import AudioSpans
@@ -237,12 +237,9 @@ def _usable_in_id_order(train: Manifest) -> Manifest:
 
 
 def _check_references(dev: Manifest, tokenizer: Tokenizer, recipe: Recipe) -> None:
-    normalize, texts = (
-        get_normalizer(recipe.tokens.normalizer),
-        dev["transcript"].map(get_labeller(recipe.tokens)),
-    )
-    if not any(map(normalize, dev["transcript"])):
-        raise InputError("The dev set has no words to score. Give its rows their transcripts.")
+    require_words(dev, recipe.tokens.normalizer, "The dev set")
+    normalize = get_normalizer(recipe.tokens.normalizer)
+    texts = dev["transcript"].map(get_labeller(recipe.tokens))
     problems = [
         Problem(row.Index, locate(row), f"the vocabulary lacks {name_characters(unknown)}.", "transcript")
         for row, text in zip(dev.itertuples(), texts, strict=True)

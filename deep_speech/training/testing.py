@@ -5,16 +5,14 @@ import time
 from pathlib import Path
 from typing import NamedTuple
 
-from deep_speech.core.errors import InputError
 from deep_speech.core.files import user_path
 from deep_speech.core.folder import TEST_REPORTS
 from deep_speech.core.progress import percent_bar
 from deep_speech.core.recipe import Recipe
 from deep_speech.corpora.audit import overlap
 from deep_speech.corpora.manifest import Manifest
-from deep_speech.inference.evaluation import evaluate, read_for_scoring, write_evaluation
+from deep_speech.inference.evaluation import evaluate, read_for_scoring, require_words, write_evaluation
 from deep_speech.inference.stored import StoredModel
-from deep_speech.text.normalizers import get_normalizer
 from deep_speech.training.corpus import Corpus
 from deep_speech.training.task import Figures
 
@@ -38,8 +36,7 @@ def read_trials(recipe: Recipe, corpus: Corpus) -> list[Trial]:
     trials = []
     for name, path in zip(names, paths, strict=True):
         manifest = read_for_scoring([path])
-        if not any(manifest["transcript"].map(get_normalizer(recipe.tokens.normalizer))):
-            raise InputError(f"{path} has no words to score. Give its rows their transcripts.")
+        require_words(manifest, recipe.tokens.normalizer, str(path))
         if shared := overlap(corpus.train, manifest):
             logger.warning(
                 f"{shared} of {len(manifest)} utterances in {path} are trained on, which flatters its WER."

@@ -17,7 +17,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from deep_speech.core.errors import InputError
+from deep_speech.text.sentences import no_words_in
 from deep_speech.words import arpa
 from deep_speech.words.arpa import END, MARKS, START, UNKNOWN
 
@@ -97,7 +97,7 @@ def _numbered(sentences: Iterable[str]) -> tuple[list[str], np.ndarray]:
         text.extend([START, *map(numbers.__getitem__, sentence.split()), END])
     vocabulary = [*MARKS, *(word for word, number in numbers.items() if number != UNKNOWN)]
     if len(vocabulary) == len(MARKS):
-        raise InputError("--text has no words. Name text with a sentence on each line, or manifests.")
+        raise no_words_in("--text")
     return vocabulary, np.frombuffer(text, np.intc)
 
 

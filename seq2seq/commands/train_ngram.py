@@ -10,7 +10,7 @@ from pathlib import Path
 from deep_speech.core.errors import InputError
 from deep_speech.core.files import user_path
 from deep_speech.core.progress import progress_bar
-from deep_speech.text.sentences import sentences
+from deep_speech.text.sentences import no_words_in, sentences
 from deep_speech.text.words import spaced_out
 from deep_speech.words.kneser_ney import estimate
 from deep_speech.words.ngram import NgramModel
@@ -33,7 +33,7 @@ def train_ngram(text: Sequence[str], eval_text: Sequence[str], out: Path, order:
         )
     train, dev = _sentences(text), list(_sentences(eval_text))
     if eval_text and not dev:
-        raise InputError("--eval_text has no words. Name text with a sentence on each line, or manifests.")
+        raise no_words_in("--eval_text")
     out.parent.mkdir(parents=True, exist_ok=True)
     model = estimate(_with_progress(train), order)
     model.write(out)

@@ -6,7 +6,7 @@ from pathlib import Path
 
 import numpy as np
 
-from deep_speech.core.errors import InputError
+from deep_speech.core.errors import InputError, first_few
 from deep_speech.core.tensors import Arrays
 
 # Our scopes to the peer's modules. Each {} stands for an index, which a function takes as an argument.
@@ -33,10 +33,9 @@ class Transfer:
 
     def finish(self) -> Arrays:
         if unused := list(self._unused):
-            more = f" and {len(unused) - 3} more" if len(unused) > 3 else ""
             raise InputError(
                 f"{self._path} holds weights that this model has no place for: "
-                f"{', '.join(unused[:3])}{more}. {_MEND}"
+                f"{first_few(unused, 3)}. {_MEND}"
             )
         return self._weights
 

@@ -17,7 +17,7 @@ from deep_speech.core.recipe import Recipe
 from deep_speech.core.tokenizer import Tokenizer
 from deep_speech.inference.tokenizer_files import load_tokenizer, save_tokenizer
 from deep_speech.text.normalizers import get_normalizer
-from deep_speech.text.sentences import lines_of, sentences
+from deep_speech.text.sentences import lines_of, no_words_in, sentences
 from deep_speech.text.tokenizers import train_tokenizer
 from deep_speech.text.vocabulary import Vocabulary, name_characters
 from seq2seq.lm.token_file import TokenFile
@@ -139,9 +139,7 @@ class _Reader:
                 "tokens.normalizer that suit the text."
             )
         if not kept:
-            raise InputError(
-                f"{self.flag} has no words. Name text with a sentence on each line, or manifests."
-            )
+            raise no_words_in(self.flag)
 
     def _tokens(self, sentence: str, path: str, number: int) -> list[int]:
         if len(sentence) >= TOO_MANY_CHARACTERS:

@@ -14,7 +14,7 @@ from safetensors import SafetensorError, safe_open
 from safetensors.numpy import save_file
 
 from deep_speech.core.bases import CONFIG, SAFETENSORS, SMALL_FILES, Checkpoint
-from deep_speech.core.errors import InputError
+from deep_speech.core.errors import InputError, first_few
 from deep_speech.core.files import write_text
 from deep_speech.core.tensors import LazyArrays
 from seq2seq.torch_files import read_torch
@@ -64,10 +64,8 @@ class BaseWeights:
         """`ignored` is a regular expression for the names that this model rightly has no use for."""
         unused = [name for name in self._names if name not in self._taken and not re.fullmatch(ignored, name)]
         if unused:
-            more = f" and {len(unused) - 3} more" if len(unused) > 3 else ""
             raise InputError(
-                f"{self._owner} has weights that this model has no place for: "
-                f"{', '.join(unused[:3])}{more}. {_MEND}"
+                f"{self._owner} has weights that this model has no place for: {first_few(unused, 3)}. {_MEND}"
             )
 
 
