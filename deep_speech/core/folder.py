@@ -36,6 +36,10 @@ def is_pretrained(location: Path | str) -> bool:
     return is_hub_name(location) or ((path / CONFIG).is_file() and not is_ours)
 
 
+def has_saved_weights(run: Path) -> bool:
+    return (run / CHECKPOINT).exists() or (run / BEST / WEIGHTS).exists()
+
+
 def model_name(location: Path | str) -> str:
     """A short name for whatever --model names."""
     path = user_path(location).resolve()

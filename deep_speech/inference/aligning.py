@@ -15,7 +15,7 @@ from typing import NamedTuple
 
 from deep_speech.core.errors import InputError
 from deep_speech.core.tokenizer import Tokenizer
-from deep_speech.inference.matching import Block, match
+from deep_speech.inference.matching import Block, match, one_block
 from deep_speech.inference.timed import Word, cuts_to_fit, spread, text_of
 from deep_speech.text.normalizers import get_normalizer
 from deep_speech.text.words import Written, ends_clause, letters, split_words
@@ -182,7 +182,7 @@ def _each_with_sound(blocks: list[Block], written: Sequence[Written]) -> list[Bl
         opens = block.written.start > 0 and ends_clause(written[block.written.start - 1].text)
         leans_back = _is_one_sided(block) and not (opens and after and after.agrees)
         if joined and joined[-1].agrees and block.agrees and (leans_back or _is_one_sided(joined[-1])):
-            joined[-1] = _joined(joined[-1], block)
+            joined[-1] = one_block([joined[-1], block])
         else:
             joined.append(block)
     return [block._replace(agrees=False) if _is_one_sided(block) else block for block in joined]
@@ -190,14 +190,6 @@ def _each_with_sound(blocks: list[Block], written: Sequence[Written]) -> list[Bl
 
 def _is_one_sided(block: Block) -> bool:
     return not (block.written and block.heard)
-
-
-def _joined(first: Block, second: Block) -> Block:
-    written, heard = (
-        range(first.written.start, second.written.stop),
-        range(first.heard.start, second.heard.stop),
-    )
-    return Block(written, heard, first.errors + second.errors)
 
 
 def _transferred(written: Sequence[Written], heard: Sequence[Word]) -> list[Word]:

@@ -5,7 +5,7 @@ from typing import Protocol, TypeVar
 
 import numpy as np
 
-from deep_speech.audio.pauses import Part, stream_parts
+from deep_speech.audio.pauses import LONGEST_PART_SECONDS, Part, stream_parts
 from deep_speech.core.errors import InputError
 from deep_speech.core.recipe import Batching, ModelConfig
 from deep_speech.pipeline.plan import BatchPlan
@@ -29,6 +29,10 @@ Result = TypeVar("Result")
 def parts_for(model: ModelConfig, blocks: Iterable[np.ndarray], sample_rate: int) -> Iterator[Part]:
     """A model that knows only its own corpus may never have heard one sentence follow another."""
     return stream_parts(blocks, sample_rate, model.longest_seconds, by_phrase=not model.bases)
+
+
+def longest_part_seconds(model: ModelConfig) -> float:
+    return min(model.longest_seconds or np.inf, LONGEST_PART_SECONDS)
 
 
 def batching_for(model: ModelConfig, beam_size: int, batch_size: int | None) -> Batching:

@@ -10,11 +10,17 @@ from typing import TYPE_CHECKING, NamedTuple
 import numpy as np
 
 from deep_speech.audio.activity import LEVEL_SECONDS, audible, sounding, speech_spans
-from deep_speech.audio.pauses import LONGEST_PART_SECONDS, Part, filled, halves
+from deep_speech.audio.pauses import Part, filled, halves
 from deep_speech.core.errors import InputError
 from deep_speech.core.recipe import Search
 from deep_speech.inference.aligning import Aligner, Alignment, Request
-from deep_speech.inference.batches import batching_for, checked, parts_for, run_in_batches
+from deep_speech.inference.batches import (
+    batching_for,
+    checked,
+    longest_part_seconds,
+    parts_for,
+    run_in_batches,
+)
 from deep_speech.inference.hearing import CANNOT_TIME_WORDS, Heard
 from deep_speech.inference.timed import Segment, Transcription, Word, sentences, spread
 from deep_speech.inference.transcripts import Transcript, joined
@@ -108,7 +114,7 @@ def align_stream(
         recognizer, [measured()], search, timed=True, batch_size=batch_size, on_progress=on_progress
     )
     heard, seconds = checked(outcome).words or [], sizes[0] / rate
-    longest = min(recognizer.recipe.model.longest_seconds or np.inf, LONGEST_PART_SECONDS)
+    longest = longest_part_seconds(recognizer.recipe.model)
     aligner = Aligner(text, heard, seconds, recognizer.tokenizer, longest)
     requests = list(aligner.requests.values())
     on_progress(seconds - sum(request.end - request.start for request in requests))

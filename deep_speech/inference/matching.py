@@ -52,6 +52,13 @@ def match(written: Sequence[str], heard: Sequence[str]) -> list[Block]:
     return list(_merged(blocks, _without_islands(_agreement(scores), scores)))
 
 
+def one_block(run: Sequence[Block]) -> Block:
+    """Neighbours, joined."""
+    written = range(run[0].written.start, run[-1].written.stop)
+    heard = range(run[0].heard.start, run[-1].heard.stop)
+    return Block(written, heard, sum(block.errors for block in run))
+
+
 def _letter_weight(text: str) -> int:
     return 2 if columns(text[:1]) == 2 else 1
 
@@ -157,6 +164,4 @@ def _merged(blocks: list[Block], labels: list[bool]) -> Iterator[Block]:
         if agrees:
             yield from run
         else:
-            written = range(run[0].written.start, run[-1].written.stop)
-            heard = range(run[0].heard.start, run[-1].heard.stop)
-            yield Block(written, heard, sum(block.errors for block in run), agrees=False)
+            yield one_block(run)._replace(agrees=False)

@@ -21,7 +21,7 @@ def check_training(sample: Sample, devices: Devices, seconds: float, findings: F
     except tf.errors.ResourceExhaustedError as error:
         raise StepError(
             "The device ran out of memory. Check that no other program is using it, or take smaller pieces, "
-            f"such as --set=run.piece_gigabytes={devices.piece_bytes / 2e9:.1f}"
+            f"such as {devices.smaller_pieces}"
         ) from error
     except tf.errors.OpError as error:
         # Python's stack comes first, and the cause last.

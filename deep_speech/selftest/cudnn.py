@@ -18,6 +18,7 @@ from deep_speech.core.model import Trainable
 from deep_speech.layers.recurrent import KINDS, Recurrent
 from deep_speech.selftest.differences import relative_difference
 from deep_speech.selftest.findings import Finding
+from deep_speech.training.devices import short_name
 
 ACCELERATOR = "GPU"
 CUDNN_KINDS = ("gru", "lstm")
@@ -41,10 +42,6 @@ def watching_placement() -> Iterator[Placed]:
 
 def count_operations(graphs: Iterable[tf.compat.v1.GraphDef]) -> Placed:
     return Counter((node.op, short_name(node.device)) for graph in graphs for node in graph.node)
-
-
-def short_name(device: str) -> str:
-    return device.rpartition("device:")[2]
 
 
 def check_cudnn(model: Trainable, placed: Placed, devices: Sequence[str], precision: str) -> Finding:

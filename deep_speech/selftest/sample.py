@@ -24,7 +24,7 @@ class Sample:
 
     @property
     def feature_size(self) -> int:
-        return self.recipe.features.size if self.corpus.cache is None else self.corpus.cache.size
+        return self.corpus.feature_size(self.recipe)
 
     def with_learned_settings(self) -> "Sample":
         """Needs TensorFlow."""

@@ -14,7 +14,7 @@ import pandas as pd
 
 from deep_speech.core.errors import InputError
 from deep_speech.core.files import user_path
-from deep_speech.core.folder import BEST, CHECKPOINT, TOKENIZER, VOCABULARY, WEIGHTS
+from deep_speech.core.folder import BEST, TOKENIZER, VOCABULARY, has_saved_weights
 from deep_speech.core.model import FeatureCache
 from deep_speech.core.recipe import Augmentation, Data, Recipe
 from deep_speech.core.tokenizer import Tokenizer
@@ -80,6 +80,9 @@ class Corpus:
                     digest.update(file.read(SAMPLED_BYTES))
         return digest.hexdigest()
 
+    def feature_size(self, recipe: Recipe) -> int:
+        return recipe.features.size if self.cache is None else self.cache.size
+
     def with_cache(self, cache: FeatureCache | None, sample_rate: int) -> Self:
         if cache is not None:
             for rows in (self.train, self.dev):
@@ -96,7 +99,7 @@ class Corpus:
         """With the tokenizer that the run began with, which another SentencePiece might not learn again."""
         if not self.is_tokenizer_learned:
             return self
-        if (run / CHECKPOINT).exists() or (run / BEST / WEIGHTS).exists():
+        if has_saved_weights(run):
             kept = run / BEST if (run / BEST / VOCABULARY).exists() else run / TOKENIZER
             return self.with_tokenizer(load_tokenizer(kept))
         save_tokenizer(self.tokenizer, run / TOKENIZER)

@@ -34,9 +34,18 @@ class Devices:
         first = self.workers.rank * len(self.names)
         return range(first, first + len(self.names))
 
+    @property
+    def smaller_pieces(self) -> str:
+        """The flag to suggest when memory has run out."""
+        return f"--set=run.piece_gigabytes={self.piece_bytes / 2e9:.1f}"
+
     def description(self) -> str:
-        own = ", ".join(name.rpartition("device:")[2] for name in self.names)
+        own = ", ".join(map(short_name, self.names))
         return own if self.workers.count == 1 else f"{own} of each of {self.workers.count} workers"
+
+
+def short_name(device: str) -> str:
+    return device.rpartition("device:")[2]
 
 
 def take_gpus(wanted: int) -> list[tf.config.PhysicalDevice]:

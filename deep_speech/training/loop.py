@@ -95,7 +95,7 @@ class Trainer:
             except tf.errors.ResourceExhaustedError as error:
                 raise InputError(
                     "The device ran out of memory. Run the same command with smaller pieces, such as "
-                    f"--set=run.piece_gigabytes={self.devices.piece_bytes / 2e9:.1f}"
+                    f"{self.devices.smaller_pieces}"
                 ) from error
             self._journal.flush_steps()
             self._journal.record("stop", self.progress.step, reached=self.best.reached)

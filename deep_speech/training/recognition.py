@@ -65,7 +65,7 @@ class Recognition(Task):
             corpus.cache,
             devices.own_replicas,
         )
-        self.feature_size: int = recipe.features.size if corpus.cache is None else corpus.cache.size
+        self.feature_size: int = corpus.feature_size(recipe)
         self._validator = Validator(corpus.dev, devices.names[0], corpus.cache, devices.workers)
         self._listed: dict[str, str] | None = None  # the unreadable rows that skipped.txt has
         self._unreadable: dict[int, str] = {}  # by row, as all workers know them

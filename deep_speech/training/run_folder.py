@@ -13,7 +13,6 @@ from deep_speech.core.errors import InputError
 from deep_speech.core.files import write_text
 from deep_speech.core.folder import (
     BEST,
-    CHECKPOINT,
     HELD_OUT,
     LEARNED,
     LOG,
@@ -22,6 +21,7 @@ from deep_speech.core.folder import (
     SKIPPED,
     STATISTICS,
     WEIGHTS,
+    has_saved_weights,
 )
 from deep_speech.corpora.audit import Problem
 from deep_speech.corpora.manifest import write_manifest
@@ -149,7 +149,7 @@ def _make_way(folder: Path, identity: Identity) -> None:
         return
     other = Identity.read(folder)
     differing = identity.differences(other)
-    if differing and not ((folder / CHECKPOINT).exists() or (folder / BEST / WEIGHTS).exists()):
+    if differing and not has_saved_weights(folder):
         for name in (LOG, STATISTICS, LEARNED):  # that run never got as far as saving any weights
             (folder / name).unlink(missing_ok=True)
     elif differing:

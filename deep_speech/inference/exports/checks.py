@@ -8,11 +8,12 @@ from typing import NamedTuple
 
 import numpy as np
 
-from deep_speech.audio.pauses import LONGEST_PART_SECONDS, filled
+from deep_speech.audio.pauses import filled
 from deep_speech.audio.reading import stream_audio
 from deep_speech.core.errors import InputError
 from deep_speech.core.recipe import Recipe
 from deep_speech.corpora.demo import demo_manifests
+from deep_speech.inference.batches import longest_part_seconds
 
 logger = logging.getLogger(__name__)
 
@@ -37,7 +38,7 @@ class Check(NamedTuple):
 def read_clips(paths: Sequence[str | os.PathLike], recipe: Recipe) -> list[Clip]:
     """The start of each file, as much as is never cut; or else synthetic speech from the demo."""
     rate = recipe.features.sample_rate
-    most = round(rate * min(recipe.model.longest_seconds or np.inf, LONGEST_PART_SECONDS))
+    most = round(rate * longest_part_seconds(recipe.model))
     demo = [demo_manifests()[1].with_name("audio") / name for name in DEMO_CLIPS]
     return [
         Clip(os.fspath(path), filled(np.zeros(0, np.float32), stream_audio(path, rate), most)[:most])
