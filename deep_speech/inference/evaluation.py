@@ -53,12 +53,10 @@ def evaluate(
     recognizer: Recognizer,
     manifest: Manifest,
     normalizer: str | None = None,
-    search: Search | None = None,
-    batch_size: int | None = None,
     on_progress: Callable[[float], None] = lambda share_done: None,
 ) -> Scores:
     """Scores every row of an audited manifest, however long or unalignable."""
-    results = decode_manifest(recognizer, manifest, search, batch_size, on_progress=on_progress)
+    results = decode_manifest(recognizer, manifest, on_progress=on_progress)
     return score_results(recognizer, manifest, results, normalizer)
 
 

@@ -143,11 +143,9 @@ class Recognizer:
         return (checked(result).nbest for result in results)
 
     def decode_features(
-        self, features: tf.Tensor, lengths: tf.Tensor, search: Search, nbest: int = 1
+        self, features: tf.Tensor, lengths: tf.Tensor, search: Search
     ) -> list[list[Transcript]]:
-        return [
-            self._transcripts(found, nbest) for found, _ in self._search(features, lengths, search, False)
-        ]
+        return [self._transcripts(found, 1) for found, _ in self._search(features, lengths, search, False)]
 
     def hear(self, parts: Sequence[Part], search: Search, nbest: int, timed: bool) -> list[Heard]:
         """Decodes one batch."""

@@ -70,9 +70,6 @@ class HubTokenizer:
     def symbols(self) -> tuple[str, ...]:
         return tuple(self._tokenizer.id_to_token(index) or f"<{index}>" for index in range(self.size))
 
-    def id_of(self, symbol: str) -> int | None:
-        return self._tokenizer.token_to_id(symbol)
-
     def encode(self, text: str) -> list[int]:
         if not self._are_plain(ids := self._encode(text).ids):
             raise InputError(f"The vocabulary lacks {name_characters(self.unknown(text))}.")

@@ -41,7 +41,8 @@ def test_logits_match_transformers(name, untuned, whispers):
 @pytest.mark.parametrize("name", ["english", "turbo"])
 def test_greedy_search_matches_transformers_and_a_decoder_that_loops_is_cut(name, untuned, whispers):
     (model, features, lengths), expected = untuned(name), np.load(whispers / f"{name}.npz")
-    no_speech = model.classes.id_of("<|nocaptions|>") or model.classes.id_of("<|nospeech|>")
+    symbols = model.classes.symbols
+    no_speech = symbols.index("<|nocaptions|>" if "<|nocaptions|>" in symbols else "<|nospeech|>")
     for row, (best,) in enumerate(model.hypotheses(features, lengths, GREEDY)):
         assert best.tokens[:12] == expected[f"greedy_{row}"].tolist()
         assert best.truncated and len(best.tokens) == (lengths[row] + 1) // 2
@@ -72,7 +73,7 @@ def test_detection_attention_and_token_probabilities_match_transformers(untuned,
 
 def test_a_beam_in_a_short_context_scores_as_each_clip_alone_without_a_cache(untuned):
     base, features, lengths = untuned("multilingual")
-    model, ids = changed(base, language="pt", context="short"), base.classes.id_of
+    model, ids = changed(base, language="pt", context="short"), base.classes.symbols.index
     prefix = [ids(f"<|{name}|>") for name in ("startoftranscript", "pt", "transcribe", "notimestamps")]
     barred = barred_tokens(model.checkpoint, suppress=True)
     found = model.hypotheses(features, lengths, Search(beam_size=3, max_length_ratio=0.15))
