@@ -27,7 +27,8 @@ from deep_speech.text.sentences import sentences
 from deep_speech.text.vocabulary import Vocabulary
 from deep_speech.text.yaml_values import parse_changes
 from deep_speech.training.identity import Identity
-from deep_speech.training.options import named_recipe, resolve_recipe
+from deep_speech.training.options import resolve_recipe
+from deep_speech.training.recipe_files import named_recipe
 from deep_speech.words.hotwords import Hotwords, read_hotwords
 from deep_speech.words.ngram import NgramModel
 from seq2seq.importers.descriptions import Description

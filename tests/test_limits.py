@@ -15,7 +15,7 @@ from deep_speech.core.errors import InputError
 from deep_speech.corpora.archives import unpack
 from deep_speech.inference import loading
 from deep_speech.training import retesting, running
-from deep_speech.training.options import named_recipe
+from deep_speech.training.recipe_files import named_recipe
 from seq2seq.importers.descriptions import Description
 from seq2seq.importers.sources import read_subwords
 from seq2seq.torch_files import read_torch

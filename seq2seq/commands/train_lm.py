@@ -22,7 +22,8 @@ from deep_speech.core.recipe import Recipe
 from deep_speech.core.settings import changed
 from deep_speech.text.yaml_values import parse_changes
 from deep_speech.training.cluster import refuse_cluster
-from deep_speech.training.options import OPTIONS, Option, named_recipe
+from deep_speech.training.options import OPTIONS, Option
+from deep_speech.training.recipe_files import named_recipe
 from deep_speech.words import arpa
 
 logger = logging.getLogger(f"deep_speech.{__name__}")
