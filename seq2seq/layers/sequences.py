@@ -3,12 +3,10 @@
 import numpy as np
 import tensorflow as tf
 
+from deep_speech.core.masks import frame_mask
 from deep_speech.core.scorer import State
 
-
-def frame_mask(lengths: tf.Tensor, padded: tf.Tensor, dtype: tf.DType = tf.float32) -> tf.Tensor:
-    """[B, T, 1], one at the real frames of `padded` [B, T, ...]."""
-    return tf.sequence_mask(lengths, tf.shape(padded)[1], dtype)[:, :, None]
+__all__ = ["follow_parents", "frame_mask", "reflect"]
 
 
 def reflect(padded: tf.Tensor, lengths: tf.Tensor, margin: int, bands: int | None = None) -> tf.Tensor:

@@ -9,6 +9,7 @@ import tensorflow as tf
 
 from seq2seq.layers.basic import LayerNorm, gelu
 from seq2seq.layers.module import Module, Scope
+from seq2seq.layers.sequences import frame_mask
 from seq2seq.pretrained.wav2vec2.architecture import Architecture, windows_in
 
 CHUNK_FRAMES = 64
@@ -60,7 +61,7 @@ class TimeNormalizedConvolution(Convolution):
         assert self.norm is not None
         windows = self.windows(waveforms)
         counts = windows_in(lengths, self.width, self.stride)
-        is_real = tf.sequence_mask(counts, tf.shape(windows)[1], tf.float32)[:, :, None]
+        is_real = frame_mask(counts, windows)
         shares = is_real / tf.cast(tf.maximum(counts, 1), tf.float32)[:, None, None]
         means = tf.matmul(shares, windows, transpose_a=True)  # [B, 1, width]
         centred = tf.matmul(windows - means, self._basis)
