@@ -25,7 +25,8 @@ def timed_words(spelt: Sequence[bytes], times: TokenTimes, part: Part, sample_ra
     seconds = len(part.samples) / sample_rate
     frame_seconds = seconds / times.frames
     sound = sounding(part.samples, sample_rate)
-    spans, confidences = [], []
+    spans: list[tuple[float, float]] = []
+    confidences = []
     for word in written:
         # Punctuation is not spoken: it neither stretches a word nor casts doubt on it.
         places = range(word.start, word.start + len(word.text))
