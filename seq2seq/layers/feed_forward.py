@@ -5,7 +5,7 @@ from collections.abc import Callable
 
 import tensorflow as tf
 
-from seq2seq.layers.basic import Dense, affine
+from seq2seq.layers.basic import Dense, affine, gelu
 from seq2seq.layers.module import Module, Scope
 from seq2seq.layers.noise import Noise
 
@@ -57,7 +57,7 @@ class FeedForward(Module):
         bayesian: bool = False,
     ) -> None:
         super().__init__(scope)
-        self.activation, self.dropout = activation, dropout
+        self.width, self.activation, self.dropout = width, activation, dropout
         dense = BayesianDense if bayesian else Dense
         self.expand, self.contract = (
             dense(scope / "expand", width, size),
@@ -73,4 +73,13 @@ class FeedForward(Module):
             layer.sample(noise) if isinstance(layer, BayesianDense) else layer
             for layer in (self.expand, self.contract)
         )
-        return lambda inputs: contract(noise.dropout(self.activation(expand(inputs)), self.dropout))
+
+        def network(inputs: tf.Tensor) -> tf.Tensor:
+            return contract(noise.dropout(self.activation(expand(inputs)), self.dropout))
+
+        def on_rows(inputs: tf.Tensor) -> tf.Tensor:
+            """With no reshape between them, oneDNN applies the bias and the GELU inside its product."""
+            rows = network(tf.reshape(inputs, [-1, self.width]))
+            return tf.ensure_shape(tf.reshape(rows, tf.shape(inputs)), inputs.shape)
+
+        return on_rows if self.activation is gelu and not noise.training else network

@@ -7,7 +7,7 @@ run on short chunks, which bounds the memory and skips the padding.
 import numpy as np
 import tensorflow as tf
 
-from seq2seq.layers.basic import LayerNorm, gelu
+from seq2seq.layers.basic import LayerNorm, affine, gelu
 from seq2seq.layers.module import Module, Scope
 from seq2seq.layers.sequences import frame_mask
 from seq2seq.pretrained.wav2vec2.architecture import Architecture, windows_in
@@ -29,10 +29,14 @@ class Convolution(Module):
         windows = self.cast(self.windows(inputs))
         rows, frames, _ = tf.unstack(tf.shape(windows))
         size, channels = windows.shape[2], self.kernel.shape[2]
-        outputs = tf.reshape(windows, [-1, size]) @ tf.reshape(self.cast(self.kernel), [size, channels])
-        outputs = tf.reshape(outputs, [rows, frames, channels])
-        outputs = outputs if self.bias is None else tf.nn.bias_add(outputs, self.cast(self.bias))
-        return gelu(outputs if self.norm is None else self.norm(outputs))
+        # Only after a bias does oneDNN apply the GELU inside its product.
+        bias = self.cast(tf.zeros([channels]) if self.bias is None else self.bias)
+        outputs = affine(
+            tf.reshape(windows, [-1, size]), tf.reshape(self.cast(self.kernel), [size, -1]), bias
+        )
+        return tf.reshape(
+            gelu(outputs if self.norm is None else self.norm(outputs)), [rows, frames, channels]
+        )
 
     def windows(self, inputs: tf.Tensor) -> tf.Tensor:
         """[B, T, D] to [B, T', width * D]."""
@@ -74,7 +78,9 @@ class TimeNormalizedConvolution(Convolution):
 
     def call(self, inputs: tf.Tensor, folded: tf.Tensor) -> tf.Tensor:  # type: ignore[override]
         windows = self.windows(inputs)
-        return gelu(tf.matmul(tf.concat([windows, tf.ones_like(windows[:, :, :1])], 2), folded))
+        if inputs.shape[0] == 1:  # a chunk, whose plain product takes the GELU in
+            return gelu(affine(windows[0], folded[0, :-1], folded[0, -1]))[None]
+        return gelu(tf.matmul(windows, folded[:, :-1]) + folded[:, -1:])
 
 
 class Extractor(Module):
