@@ -80,8 +80,11 @@ def _lm_step(recipe: str) -> Row:
 
 
 def _search(recipe: str, settings: str, peer: System) -> Row:
-    ours = _ours(f"our_search.py --recipe={recipe} --runs=5")
-    return Row(f"`{recipe}` search, {settings}, 12 s, 40 steps", "search_seconds", [ours, peer])
+    script = f"our_search.py --recipe={recipe} --runs=5"
+    alike = [_ours(f"{script} {_AUTOCAST}", "in the peer's precision")] if _AUTOCAST in peer.command else []
+    return Row(
+        f"`{recipe}` search, {settings}, 12 s, 40 steps", "search_seconds", [_ours(script), *alike, peer]
+    )
 
 
 def _transcription(model: str, *peers: System) -> Row:

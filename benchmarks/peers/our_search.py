@@ -19,12 +19,15 @@ SPECIAL_CLASSES = {
 def main() -> None:
     parser = make_parser(__doc__)
     parser.add_argument("--recipe", choices=WORKLOADS, required=True)
+    parser.add_argument("--precision", default="float32", help="the default is that of decoding")
     options = parser.parse_args()
     workload, recipe = WORKLOADS[options.recipe], registry.lookup("recipe", options.recipe)
     start_tensorflow()
 
     classes = SimpleNamespace(size=CLASSES, **SPECIAL_CLASSES[recipe.tokens.layout])
-    model = recipe.model.build(BANDS, classes, "float32", recipe.seed)
+    model, random = recipe.model.build(BANDS, classes, options.precision, None), np.random.default_rng(0)
+    for weight in (weight for weight in model.weights if len(weight.shape) > 1):  # as loading would
+        weight.assign(random.standard_normal(weight.shape, np.float32) / math.prod(weight.shape[:-1]) ** 0.5)
     search = replace(
         recipe.search,
         beam_size=workload.beam_size,

@@ -9,6 +9,7 @@ The time goes into passes over [B, K, T, A], so the query rides in the product t
 C location features over A, as the coefficient of one more feature that is always 1. All is float32.
 """
 
+from dataclasses import replace
 from typing import NamedTuple
 
 import tensorflow as tf
@@ -107,10 +108,11 @@ class LocationAttention(Module):
     def __init__(self, scope: Scope, config: Seq2SeqConfig) -> None:
         super().__init__(scope)
         size, channels = config.decoder_size, config.location_channels
+        in_float32 = replace(scope, precision="float32")  # for the weights that are read as they are
         self.key = Dense(scope / "key", config.width, size, start=fan_in_uniform)
         self.value = Dense(scope / "value", config.width, size, start=fan_in_uniform)
-        self.query = Dense(scope / "query", size, size, start=fan_in_uniform)
-        self.location = Dense(scope / "location", channels, size, start=fan_in_uniform)
+        self.query = Dense(in_float32 / "query", size, size, start=fan_in_uniform)
+        self.location = Dense(in_float32 / "location", channels, size, start=fan_in_uniform)
         self.filters = self.weight("filters", (2 * config.location_reach + 1, channels), fan_in_uniform)
         self.score = self.weight("score", (size,), lambda random, _: fan_in_uniform(random, (size, 1))[:, 0])
 

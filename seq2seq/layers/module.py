@@ -20,12 +20,15 @@ class Scope:
     precision: str = "float32"
     random: np.random.Generator | None = None  # None when the weights are about to be loaded
     frozen: bool = False  # never trained, so the matrices are kept in the type in which they multiply
+    decodes_only: bool = False  # likewise, though its weights are still those that a run stores
 
     @classmethod
     def root(cls, precision: str, seed: int | None) -> Self:
         if seed is not None:
             keras.utils.set_random_seed(seed)  # for the stock layers
-        return cls("", precision, None if seed is None else np.random.default_rng(seed))
+        return cls(
+            "", precision, None if seed is None else np.random.default_rng(seed), decodes_only=seed is None
+        )
 
     def __truediv__(self, part: str | int) -> Self:
         return replace(self, name=f"{self.name}.{part}" if self.name else str(part))
@@ -41,6 +44,7 @@ class Module(keras.layers.Layer):
     def __init__(self, scope: Scope) -> None:
         super().__init__(name=scope.name or "model", dtype=scope.policy, autocast=False)
         self._random, self._frozen = scope.random, scope.frozen
+        self._is_narrow = scope.frozen or scope.decodes_only
 
     def __call__(self, *arguments, **options):  # type: ignore[no-untyped-def]
         # Keras's own wrapper builds, casts and passes masks on. None of that is wanted, and it slows tracing.
@@ -54,7 +58,7 @@ class Module(keras.layers.Layer):
             values = start(self._random, shape).astype(np.float32)
         else:
             values = np.full(shape, 0 if callable(start) else start, np.float32)
-        dtype = self.compute_dtype if multiplied and self._frozen else "float32"
+        dtype = self.compute_dtype if multiplied and self._is_narrow else "float32"
         # Not `add_weight`, which puts the path into TensorFlow's own name for the variable. Each such name
         # compiles an operation, and those of a large model take a second and 40 MB.
         variable = keras.Variable(

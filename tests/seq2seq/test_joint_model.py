@@ -24,6 +24,21 @@ MIXES = [
 ]
 
 
+@pytest.mark.parametrize("mix", MIXES, ids=lambda mix: "-".join(mix.values()))
+def test_a_model_for_decoding_keeps_narrow_matrices_and_gives_the_same(mix):
+    trained, batch = random_model(**mix), batch_of(utterances([61, 26]))
+    wide, narrow = (trained.config.build(BANDS, CLASSES, "bfloat16", seed) for seed in (0, None))
+    outputs = []
+    for model in (wide, narrow):
+        for weight, source in zip(model.weights, trained.weights, strict=True):
+            weight.assign(source.numpy())
+        memory, lengths = model.encode(batch.features, batch.lengths)
+        logits = model.decoder(batch.tokens, memory, lengths, Noise()) if model.decoder else model.ctc(memory)
+        outputs.append(tf.cast(logits, tf.float32))
+    assert (wide.ctc.kernel.dtype, narrow.ctc.kernel.dtype) == ("float32", "bfloat16")
+    np.testing.assert_array_equal(*outputs)
+
+
 def loss_and_gradients(model, batch):
     with tf.GradientTape() as tape:
         loss = model.loss(Batch(*map(tf.constant, batch)), context(mean_tokens=3))
