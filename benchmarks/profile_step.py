@@ -33,11 +33,11 @@ def processor_seconds(work: Work) -> float:
     return time.process_time() - started
 
 
-def matrix_product_rate() -> float:
+def matrix_product_rate(dtype: str) -> float:
     """FLOP in a second of processor time, at best."""
     import tensorflow as tf
 
-    matrix = tf.random.normal([CEILING_SIZE, CEILING_SIZE])
+    matrix = tf.cast(tf.random.normal([CEILING_SIZE, CEILING_SIZE]), dtype)
     return 2 * CEILING_SIZE**3 / min(processor_seconds(lambda: matrix @ matrix) for _ in range(4))
 
 
@@ -76,12 +76,15 @@ def report(work: Work, log: Path) -> str:
     work()  # which traces the graphs
     first = log.stat().st_size
     seconds = processor_seconds(work)
-    flop, ceiling = arithmetic(log.read_text()[first:].splitlines()), matrix_product_rate()
+    lines = log.read_text()[first:].splitlines()
+    flop = arithmetic(lines)
+    dtype = "bfloat16" if arithmetic(line for line in lines if "bf16" in line) > flop / 2 else "float32"
+    ceiling = matrix_product_rate(dtype)
     kinds = time_by_operation(work)
     shares = ", ".join(f"{kind} {spent / kinds.total():.1%}" for kind, spent in kinds.most_common(12))
     return (
-        f"{flop / 1e9:.0f} GFLOP in {seconds:.2f} s of processor time: "
-        f"{flop / seconds / ceiling:.0%} of this processor's {ceiling / 1e9:.0f} GFLOP/s.\n{shares}"
+        f"{flop / 1e9:.0f} GFLOP in {seconds:.2f} s of processor time: {flop / seconds / ceiling:.0%} "
+        f"of this processor's {ceiling / 1e9:.0f} GFLOP/s in {dtype}.\n{shares}"
     )
 
 
