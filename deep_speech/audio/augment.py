@@ -27,14 +27,23 @@ MASK_STYLES = {
 
 
 def distort(
-    features: np.ndarray, seconds: float, step: int, config: Augmentation, random: np.random.Generator
+    features: np.ndarray,
+    seconds: float,
+    step: int,
+    config: Augmentation,
+    random: np.random.Generator,
+    batch_random: np.random.Generator,
 ) -> np.ndarray:
-    """Stretches, warps and masks (SpecAugment) features [T, F], giving [T', F]."""
+    """Stretches, warps and masks (SpecAugment) features [T, F], giving [T', F].
+
+    `batch_random` draws alike for all utterances of a batch.
+    """
     if step < config.spectrogram_start_step or not len(features):
         return features
     style = MASK_STYLES[config.mask_style]
     if config.time_stretch:
-        frames = round(len(features) * (1 + random.uniform(-config.time_stretch, config.time_stretch)))
+        tempo = batch_random if config.stretch_per == "batch" else random
+        frames = round(len(features) * (1 + tempo.uniform(-config.time_stretch, config.time_stretch)))
         features = features[np.linspace(0, len(features) - 1, frames).round().astype(int)]
     if config.frequency_warp:
         factor = 1 + random.uniform(-config.frequency_warp, config.frequency_warp)

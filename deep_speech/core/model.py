@@ -60,7 +60,7 @@ class Trainable(Protocol):
 
     @property
     def hidden_matrices(self) -> Sequence[keras.Variable]:
-        """The matrices between hidden layers, which Muon may take."""
+        """The matrices and filters [..., outputs] between hidden layers, which Muon may take."""
 
     @property
     def class_axes(self) -> Mapping[str, int]:

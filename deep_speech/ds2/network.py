@@ -66,6 +66,7 @@ class Network(keras.layers.Layer):
     @property
     def hidden_matrices(self) -> list[keras.Variable]:
         layers = [*self.recurrents, self.narrowing] if self.config.residual else self.recurrents
+        layers = [*self.blocks[1:], *layers]
         return [weight for layer in layers for weight in layer.weights if weight.name.endswith("kernel")]
 
     def call(

@@ -1,5 +1,6 @@
 """The tf.data pipeline: planned batches to padded features, streamed from the audio files."""
 
+import functools
 import itertools
 import time
 from collections.abc import Callable, Generator, Iterator, Sequence
@@ -26,7 +27,7 @@ from deep_speech.pipeline.utterances import NO_AUDIO, AudioSpans
 from deep_speech.text.normalizers import get_labeller
 
 PIECES_AHEAD = 2  # for each replica, both being loaded and ready
-WAVEFORM_DRAWS, SPECTROGRAM_DRAWS, BATCH_DRAWS = 0, 1, 2
+WAVEFORM_DRAWS, SPECTROGRAM_DRAWS, BATCH_DRAWS, STRETCH_DRAWS = 0, 1, 2, 3
 _LENGTHS = tf.TensorSpec([None], tf.int32)
 _NO_TOKENS = np.zeros(0, np.int32)
 
@@ -73,7 +74,6 @@ class TrainingData:
         self._longest = recipe.model.longest_seconds or np.inf
         self._audio = AudioSpans(manifest, recipe.features.sample_rate)
         self._noise = NoiseRecordings(noise, recipe.features.sample_rate).stretch if noise else None
-        self._nothing = NO_AUDIO if cache is None else np.zeros((0, cache.size), np.float32)
         self._transcripts, self._label = manifest["transcript"].array, get_labeller(recipe.tokens)
         self._durations = manifest["duration"].to_numpy()
         self._padded_durations = recipe.model.padded_seconds(self._durations)
@@ -81,6 +81,8 @@ class TrainingData:
         self.plan = BatchPlan(self._durations, recipe.batching, recipe.seed, elements)
         self.unreadable: dict[int, str] = {}  # rows whose last reading failed, and why
         self._piece_seconds = seconds_that_fit(recipe, tokenizer.size, piece_bytes)
+        self._masks_first = MASK_STYLES[recipe.augmentation.mask_style].before_normalization
+        self._read_row, self._nothing = self._source()
 
     def rounds_at_most(self) -> int:
         """How many times, at worst, a replica runs to get through one step of the first epoch."""
@@ -109,7 +111,7 @@ class TrainingData:
         options.autotune.enabled = (
             False  # nothing is left to tune, and its thread can delay the end by a minute
         )
-        if self._cache is not None:  # one that computes as it reads needs TensorFlow's own threads free
+        if self._nothing is not NO_AUDIO:  # computing features while reading needs TensorFlow's threads free
             options.threading.private_threadpool_size = ahead
         stream = iter(dataset.with_options(options))
         for _, pieces in self._planned(first_step):
@@ -117,6 +119,26 @@ class TrainingData:
             seconds = float(self._durations[rows].sum()) * self._recipe.augmentation.copies
             mean_tokens = float(np.mean([len(self._tokens(row)) for row in rows]))
             yield StepInput(stream, len(pieces) // self._replicas, len(self._own), seconds, mean_tokens)
+
+    def _source(self) -> tuple[Callable[[int], np.ndarray], np.ndarray]:
+        """What reads a row's samples [N] or its features [T, F], and what stands for an empty row."""
+        if (cache := self._cache) is not None:
+            return lambda row: cache.read(self._audio.span(row)), np.zeros((0, cache.size), np.float32)
+        recipe, size = self._recipe, self._recipe.features.size
+        gigabytes = self._durations.sum() * recipe.features.frames_per_second * size * 4 / 1e9
+        if recipe.augmentation.changes_waveform or gigabytes > recipe.run.kept_features_gigabytes:
+            return self._audio.read, NO_AUDIO
+        signature = [tf.TensorSpec([None, None]), _LENGTHS]
+        compute = tf.function(self._features, signature, autograph=False)
+
+        @functools.cache
+        def kept_features(row: int) -> np.ndarray:
+            """Computed alone, so that its rounding does not depend on the batch that first asked for it."""
+            with tf.device("CPU"):
+                features, lengths = compute(*pad([self._audio.read(row)]))
+            return features.numpy()[0, : lengths.numpy()[0]]
+
+        return kept_features, np.zeros((0, size), np.float32)
 
     def _tokens(self, row: int) -> list[int]:
         return self._tokenizer.encode(self._label(self._transcripts[row]))
@@ -138,26 +160,29 @@ class TrainingData:
 
     @tf.autograph.experimental.do_not_convert
     def _load(self, rows: tf.Tensor, step: tf.Tensor) -> Batch:
-        frame = [] if self._cache is None else [self._cache.size]
         read = [
-            tf.TensorSpec([None, None, *frame]),
+            tf.TensorSpec([None, None, *self._nothing.shape[1:]]),
             _LENGTHS,
             tf.TensorSpec([None, None], tf.int32),
             _LENGTHS,
         ]
+        inputs, lengths, tokens, token_lengths = _in_numpy(self._read, [rows, step], read)
         if self._cache is not None:
-            return Batch(*_in_numpy(self._read, [rows, step], read))
-        audio, sample_counts, tokens, token_lengths = _in_numpy(self._read, [rows, step], read)
-        config = self._recipe.features
-        masks_first = MASK_STYLES[self._recipe.augmentation.mask_style].before_normalization
-        features, lengths = log_spectrogram_in_groups(audio, sample_counts, config)
-        if not masks_first:
-            features = normalize(features, lengths, config, self._statistics)
+            return Batch(inputs, lengths, tokens, token_lengths)
+        features, lengths = (
+            self._features(inputs, lengths) if self._nothing is NO_AUDIO else (inputs, lengths)
+        )
         distorted = [tf.TensorSpec(features.shape), _LENGTHS]
         features, lengths = _in_numpy(self._distort, [features, lengths, rows, step], distorted)
-        if masks_first:
-            features = normalize(features, lengths, config, self._statistics)
+        if self._masks_first:
+            features = normalize(features, lengths, self._recipe.features, self._statistics)
         return Batch(features, lengths, tokens, token_lengths)
+
+    def _features(self, audio: tf.Tensor, sample_counts: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor]:
+        """Audio [B, N] to what the masks apply to, [B, T, F], and its lengths."""
+        config = self._recipe.features
+        logs, lengths = log_spectrogram_in_groups(audio, sample_counts, config)
+        return (logs if self._masks_first else normalize(logs, lengths, config, self._statistics)), lengths
 
     def _read(self, rows: np.ndarray, step: int) -> tuple[np.ndarray, ...]:
         """Audio and tokens with their lengths. Clean copies, where they are kept, follow the augmented."""
@@ -170,11 +195,9 @@ class TrainingData:
         return *pad(audio or [self._nothing]), *pad(tokens or [_NO_TOKENS])
 
     def _samples(self, row: int) -> np.ndarray:
-        """Or the cached features, which are never augmented."""
+        """Or its features, where those are cached or kept."""
         try:
-            samples = (
-                self._audio.read(row) if self._cache is None else self._cache.read(self._audio.span(row))
-            )
+            samples = self._read_row(row)
         except InputError as error:
             self.unreadable[int(row)] = str(error)
             return self._nothing
@@ -194,7 +217,8 @@ class TrainingData:
         utterances = [padded[:length] for padded, length in zip(features, lengths, strict=True)]
         for at, row in enumerate(rows):
             random = self._random(step, row, SPECTROGRAM_DRAWS)
-            distorted = distort(utterances[at], self._durations[row], step, config, random)
+            batch_random = self._random(step, 0, STRETCH_DRAWS)
+            distorted = distort(utterances[at], self._durations[row], step, config, random, batch_random)
             if len(distorted) <= max(
                 len(utterances[at]), self._longest * self._recipe.features.frames_per_second
             ):

@@ -27,7 +27,8 @@ class Updater:
         self._config, self._product_dtype = config, product_dtype
         self._weights = {weight.path: weight.value for weight in model.weights}
         self.trained = {weight.path: weight.value for weight in model.weights if weight.trainable}
-        self.muon_paths = {matrix.path for matrix in model.hidden_matrices if config.kind == "muon"}
+        hidden = model.hidden_matrices if config.kind == "muon" else []
+        self.muon_paths = {matrix.path for matrix in hidden if len(matrix.shape) == 2 or config.muon_filters}
         adaptive = [path for path in self.trained if config.kind != "sgd" and path not in self.muon_paths]
         self._momenta = self._zeros(list(self.trained) if config.kind in ("adam", "muon") else [])
         self._squares = self._zeros(adaptive)
@@ -114,9 +115,10 @@ class Updater:
     def _muon(self, path: str, gradient: tf.Tensor, rate: tf.Tensor) -> None:
         momentum = self._config.beta_1 * self._momenta[path] + gradient
         self._momenta[path].assign(momentum)
-        direction = orthogonalize(self._config.beta_1 * momentum + gradient, self._product_dtype)
+        matrix = tf.reshape(self._config.beta_1 * momentum + gradient, [-1, gradient.shape[-1]])
+        direction = tf.reshape(orthogonalize(matrix, self._product_dtype), gradient.shape)
         # This scale gives the update Adam's typical size, so that both can share one rate.
-        self.trained[path].assign_sub(direction * (rate * 0.2 * max(gradient.shape) ** 0.5))
+        self.trained[path].assign_sub(direction * (rate * 0.2 * max(matrix.shape) ** 0.5))
 
     def _zeros(self, paths: list[str]) -> dict[str, tf.Variable]:
         return {path: _slot(np.zeros(self.trained[path].shape, np.float32)) for path in paths}

@@ -28,6 +28,8 @@ def learning_rate(
         share = min(ratio, ratio**-0.5)
     else:
         share = min(1, (step + 1) / (config.warmup_steps + 1))
+    if config.hold_steps:
+        share *= min(1, config.hold_steps / (step + 1)) ** 0.5
     if config.warmup_share:
         share *= min(1, stage.training / config.warmup_share)
     if config.schedule == "epoch_linear":

@@ -9,7 +9,8 @@ ONES = np.ones((200, 40), np.float32)
 
 
 def distorted(features, config, seed, step=0):
-    return distort(features, len(features) / 100, step, config, np.random.default_rng(seed))
+    random, batch_random = np.random.default_rng(seed), np.random.default_rng(0)
+    return distort(features, len(features) / 100, step, config, random, batch_random)
 
 
 def test_masks_are_whole_stripes_of_every_width_up_to_the_limit():

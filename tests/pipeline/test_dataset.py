@@ -95,12 +95,37 @@ def test_a_later_start_gives_the_same_batches(training_data, changes):
 
 
 def test_a_later_start_reads_no_skipped_audio(training_data, monkeypatch):
-    data, read, real_read = training_data(), [], utterances.AudioSpans.read
+    read, real_read = [], utterances.AudioSpans.read
     monkeypatch.setattr(
         utterances.AudioSpans, "read", lambda self, row: read.append(row) or real_read(self, row)
     )
-    read_steps(data, 3000, 1)
+    read_steps(training_data(), 3000, 1)
     assert 0 < len(read) <= 4 * 8  # one batch, and those loaded ahead
+
+
+@pytest.mark.parametrize(
+    ("share", "changes", "is_kept"),
+    [
+        (1.01, {}, True),
+        (1.01, {"augmentation.mask_style": "espnet", "features.normalization": "global"}, True),
+        (0.99, {}, False),
+        (1.01, {"augmentation.chunk_drops": [0, 2]}, False),
+    ],
+)
+def test_features_that_fit_are_computed_once_and_give_the_same_batches(
+    training_data, manifest, monkeypatch, share, changes, is_kept
+):
+    def within(gigabytes):
+        budget = {"augmentation.speeds": [], "run.kept_features_gigabytes": gigabytes}
+        return training_data(changes=budget | changes)
+
+    needed = manifest["duration"].sum() * 100 * 12 * 4 / 1e9
+    data = within(share * needed)
+    steps = read_steps(data, 0, 8)
+    assert_same(steps, read_steps(within(0), 0, 8), tolerance=1e-4)
+    assert_same(steps[4:], read_steps(within(share * needed), 4, 4))
+    monkeypatch.setattr(utterances, "read_audio", lambda *_: utterances.NO_AUDIO)
+    assert sum(map(len, read_steps(data, 0, STEPS_PER_EPOCH))) == (ROWS if is_kept else 0)
 
 
 @pytest.mark.parametrize(("replicas", "piece_bytes", "rounds"), [(3, 1e9, 1), (1, 1, 4), (2, 1, 2)])
@@ -146,6 +171,20 @@ def test_masks_come_before_normalisation_in_one_style_only(training_data, style,
     augmentation = {**UNAUGMENTED, **masks, "mask_style": style}
     data = training_data(changes={"features": EVERYTHING["features"], "augmentation": augmentation})
     assert [(features == fill).all(axis=1).sum() for _, features in read_steps(data, 0, 1)[0]] == [7] * 4
+
+
+@pytest.mark.parametrize("per", ["utterance", "batch"])
+def test_a_stretch_per_batch_gives_its_utterances_one_tempo(training_data, per):
+    def frames(stretch):
+        augmentation = UNAUGMENTED | {"time_stretch": stretch, "stretch_per": per}
+        steps = read_steps(training_data(changes={"augmentation": augmentation}), 0, 2)
+        return np.array([[len(features) for _, features in step] for step in steps])
+
+    plain = frames(0)
+    tempos = frames(0.5) / plain  # [steps, utterances]
+    rounding = 1 / plain.min()
+    assert (np.ptp(tempos, axis=1).max() <= rounding) == (per == "batch")
+    assert np.ptp(tempos[:, 0]) > rounding
 
 
 def test_elements_are_samples_and_token_scores(training_data, manifest):

@@ -21,6 +21,12 @@ def test_noam_is_the_classic_formula_from_the_first_step(n):
     assert learning_rate(config, n - 1, 0.5) == pytest.approx(512**-0.5 * min(n**-0.5, n * 4000**-1.5))
 
 
+def test_after_its_hold_the_rate_halves_with_four_times_the_steps():
+    config = Optimizer(learning_rate=2, warmup_steps=3, hold_steps=100, decay_share=0.5)
+    points = [(0, 0), (50, 0), (99, 0), (399, 0.5), (1599, 0.75)]
+    assert [learning_rate(config, *point) for point in points] == [0.5, 2, 2, 1, 0.25]
+
+
 def test_noam_needs_a_warm_up():
     with pytest.raises(InputError, match="warmup_steps"):
         Optimizer(schedule="noam")

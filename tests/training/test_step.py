@@ -1,4 +1,5 @@
 import sys
+from types import SimpleNamespace
 
 import keras
 import numpy as np
@@ -6,6 +7,7 @@ import pytest
 import tensorflow as tf
 
 from deep_speech.core.model import Loss, StepContext
+from deep_speech.core.recipe import Optimizer
 from deep_speech.core.tensors import values_of
 from deep_speech.training.optimizers import Updater, orthogonalize
 from deep_speech.training.step import LOSS_SCALE_PATIENCE, TrainingStep
@@ -180,15 +182,29 @@ def test_where_keras_sees_a_gpu_training_traces_cudnn_and_the_export_does_not(ki
     assert "Cudnn" not in str(exported.graph.as_graph_def())
 
 
-def test_muon_takes_the_hidden_matrices_alone():
-    recipe = small_recipe("ds2_fast", {"model.rnn_hidden_layers": 1})
+@pytest.mark.parametrize("filters", [[], ["ds2/block_1/convolution/kernel"]])
+def test_muon_takes_the_hidden_matrices_alone(filters):
+    changes = {"model.rnn_hidden_layers": 1, "optimizer.muon_filters": bool(filters)}
+    recipe = small_recipe("ds2_fast", changes)
     updater = Updater(recipe.model.build(12, VOCABULARY, "float32", seed=0), recipe.optimizer, "float32")
     recurrent = {
         f"ds2/recurrent_0/{direction}/gru_cell/{kernel}"
         for direction in ("forward", "backward")
         for kernel in ("kernel", "recurrent_kernel")
     }
-    assert updater.muon_paths == {"ds2/narrowing/kernel", *recurrent}
+    assert updater.muon_paths == {"ds2/narrowing/kernel", *recurrent, *filters}
+
+
+def test_muon_moves_filters_as_a_matrix_with_a_column_for_each_channel():
+    filters = keras.Variable(np.zeros((3, 2, 8, 4), np.float32), name="kernel")
+    config = Optimizer(kind="muon", muon_filters=True)
+    updater = Updater(SimpleNamespace(weights=[filters], hidden_matrices=[filters]), config, "float32")
+    left, _, right = np.linalg.svd(np.random.default_rng(0).standard_normal((48, 4)), full_matrices=False)
+    gradient = tf.constant((left * [20, 8, 3, 1] @ right).reshape(filters.shape), tf.float32)
+    updater.apply([gradient], *map(tf.constant, (1.0, 0.5, 0.5, 1.0)))
+    values = left.T @ filters.numpy().reshape(48, 4) @ right.T / (-0.5 * 0.2 * 48**0.5)
+    np.testing.assert_allclose(values, np.diag(np.diag(values)), atol=1e-3)
+    np.testing.assert_allclose(np.diag(values), 1, atol=0.3)
 
 
 @pytest.mark.parametrize("shape", [(16, 48), (48, 16)])

@@ -81,6 +81,7 @@ class Augmentation:
 
     # Of the spectrogram.
     time_stretch: Annotated[float, Range(0, 0.5)] = 0  # tempo alone, by up to this share
+    stretch_per: Literal["utterance", "batch"] = "utterance"  # one tempo for a batch adds no padding
     frequency_warp: Annotated[float, Range(0, 0.5)] = 0
     time_warp_frames: Count = 0
     frequency_masks: Count = 0
@@ -105,6 +106,10 @@ class Augmentation:
             limit = key.replace("_min", "")
             if getattr(self, key) > getattr(self, limit):
                 raise InputError(f"augmentation.{key} may not exceed {limit} ({getattr(self, limit)}).")
+
+    @property
+    def changes_waveform(self) -> bool:
+        return bool(self.noise_snr or self.speeds or any(self.band_drops) or any(self.chunk_drops))
 
     @property
     def spectrogram_key(self) -> str | None:

@@ -26,6 +26,7 @@ class Optimizer:
     schedule: Literal["linear", "noam", "newbob", "epoch_linear"] = "linear"
     final_learning_rate: Amount = 0
     warmup_steps: Count = 0
+    hold_steps: PositiveCount | None = None  # after this many, the rate falls as 1 / sqrt(step)
     warmup_share: Fraction = 0  # the rate rises from zero over this first share of the run
     decay_share: Fraction = 0  # the rate falls linearly to zero over this last share of the run
     newbob_factor: Fraction = 0.8
@@ -38,6 +39,7 @@ class Optimizer:
     epsilon: PositiveAmount = 1e-8
     weight_decay: Amount = 0  # decoupled, so with it Adam is AdamW
     decay_vectors: bool = False  # biases and normalisation scales decay too, as in PyTorch
+    muon_filters: bool = False  # Muon also takes the hidden convolutions' filters, a column for each channel
     clip_norm: PositiveAmount | None = None
     average_decay: ProperFraction = 0  # above zero, a moving average of the weights is evaluated and kept
     average_epochs: Annotated[int, Range(0, 100)] = 0  # the run ends by trying the mean of this many epochs
@@ -79,6 +81,7 @@ class Run:
     num_gpus: Annotated[int, Range(-1)] = -1
     threads_per_op: Count = 0  # 0 leaves it to TensorFlow
     piece_gigabytes: PositiveAmount | None = None
+    kept_features_gigabytes: Amount = 0  # a training set whose features fit in this is read only once
     checkpoint_minutes: Amount = 10
 
     def __post_init__(self) -> None:
