@@ -10,6 +10,7 @@ from deep_speech.audio.framing import frame_count
 from deep_speech.audio.mel import mel_filters
 from deep_speech.audio.statistics import Statistics
 from deep_speech.core.litert import is_for_litert
+from deep_speech.core.masks import frame_mask
 from deep_speech.core.recipe import Features
 
 DENSITY_FLOOR = 1e-14
@@ -18,7 +19,6 @@ POWER_FLOOR = 1e-10
 MEL_DYNAMIC_RANGE = 1e8
 WHISPER_SECONDS = 30
 WAVEFORM_VARIANCE_FLOOR = 1e-7
-SAMPLES_IN_GROUP = 240_000
 
 
 def extract(
@@ -49,32 +49,11 @@ def log_spectrogram(
     return tf.ensure_shape(_compress(power, lengths, config), [None, None, config.size]), lengths
 
 
-def log_spectrogram_in_groups(
-    audio: tf.Tensor, sample_counts: tf.Tensor, config: Features
-) -> tuple[tf.Tensor, tf.Tensor]:
-    """The same, a few rows at a time. A whole batch's frames and spectra take many times its own memory."""
-    rows = tf.maximum(SAMPLES_IN_GROUP // tf.shape(audio)[1], 1)
-    groups = -(-tf.shape(audio)[0] // rows)
-
-    def add_group(group: tf.Tensor, *arrays: tf.TensorArray) -> tuple[Any, ...]:
-        part = slice(group * rows, (group + 1) * rows)
-        results = log_spectrogram(audio[part], sample_counts[part], config)
-        return group + 1, *(array.write(group, result) for array, result in zip(arrays, results, strict=True))
-
-    empty = [tf.TensorArray(dtype, groups, infer_shape=False) for dtype in (tf.float32, tf.int32)]
-    _, logs, lengths = tf.while_loop(
-        lambda group, *_: group < groups, add_group, (0, *empty), parallel_iterations=1
-    )
-    return tf.ensure_shape(logs.concat(), [None, None, config.size]), tf.ensure_shape(
-        lengths.concat(), [None]
-    )
-
-
 def normalize(
     logs: tf.Tensor, lengths: tf.Tensor, config: Features, statistics: Statistics | None
 ) -> tf.Tensor:
     """Each band of [B, T, F] to mean 0 and deviation 1, and padding to zero."""
-    mask = _frame_mask(logs, lengths)
+    mask = frame_mask(lengths, logs)
     if config.normalization == "none":
         return logs * mask
     if config.normalization == "global":
@@ -115,7 +94,7 @@ def _compress(power: tf.Tensor, lengths: tf.Tensor, config: Features) -> tf.Tens
     mel = _unquantized_product(power, filters) if is_for_litert() else tf.tensordot(power, filters, 1)
     if config.kind == "espnet_mel":
         return tf.math.log(tf.maximum(mel, POWER_FLOOR))
-    floor = tf.reduce_max(mel * _frame_mask(mel, lengths), axis=(1, 2), keepdims=True) / MEL_DYNAMIC_RANGE
+    floor = tf.reduce_max(mel * frame_mask(lengths, mel), axis=(1, 2), keepdims=True) / MEL_DYNAMIC_RANGE
     if config.kind == "log_mel":
         return tf.math.log(mel + (floor + DENSITY_FLOOR))
     logs = tf.math.log(tf.maximum(mel, tf.maximum(floor, POWER_FLOOR)))
@@ -175,7 +154,3 @@ def _unquantized_product(values: tf.Tensor, matrix: np.ndarray) -> tf.Tensor:
     """LiteRT's int8 conversion rounds every constant matrix, and a spectrum's range is too wide for that."""
     one_at_run_time = tf.cast(tf.size(values) >= 0, tf.float32)
     return tf.matmul(values, one_at_run_time * matrix.astype(np.float32))
-
-
-def _frame_mask(values: tf.Tensor, lengths: tf.Tensor) -> tf.Tensor:
-    return tf.sequence_mask(lengths, tf.shape(values)[1], tf.float32)[:, :, None]  # [B, T, 1]

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 import tensorflow as tf
 
-from deep_speech.audio.features import extract, log_spectrogram, log_spectrogram_in_groups
+from deep_speech.audio.features import extract, log_spectrogram
 from deep_speech.audio.framing import frame_count
 from deep_speech.audio.mel import mel_filters
 from deep_speech.audio.statistics import Statistics
@@ -135,14 +135,3 @@ def test_global_normalisation_uses_the_given_statistics_and_insists_on_them():
     assert not features[0, 4:].numpy().any()
     with pytest.raises(ValueError, match="statistics"):
         extract(*batch, config)
-
-
-@pytest.mark.parametrize("config", [MEL, ESPNET, Features(kind="waveform")])
-@pytest.mark.parametrize("longest", [100_000, 300_000])
-def test_groups_of_rows_give_what_the_whole_batch_does(config, longest):
-    audio, counts = map(tf.constant, pad([noise(samples) for samples in (longest, 0, 900, 50_000, 7000)]))
-    (logs, lengths), (wanted, wanted_lengths) = (
-        function(audio, counts, config) for function in (log_spectrogram_in_groups, log_spectrogram)
-    )
-    np.testing.assert_array_equal(lengths, wanted_lengths)
-    np.testing.assert_allclose(logs, wanted, atol=1e-4)

@@ -6,7 +6,7 @@ import pytest
 from deep_speech.audio.statistics import Statistics
 from deep_speech.corpora.audit import audit
 from deep_speech.corpora.manifest import read_manifests
-from deep_speech.pipeline import utterances
+from deep_speech.pipeline import loading, utterances
 from deep_speech.pipeline.dataset import TrainingData
 from deep_speech.pipeline.pieces import seconds_that_fit
 from deep_speech.text.vocabulary import Vocabulary
@@ -133,6 +133,17 @@ def test_splitting_a_batch_does_not_change_its_utterances(training_data, replica
     split = training_data(replicas, piece_bytes)
     assert (split.rounds_at_most(), split.overflow() > 1) == (rounds, piece_bytes == 1)
     assert_same(read_steps(split, 0, 4), read_steps(training_data(), 0, 4), tolerance=1e-4)
+
+
+@pytest.mark.parametrize("changes", [{}, EVERYTHING])
+@pytest.mark.parametrize("rows_in_group", [1, 3])
+def test_groups_of_rows_give_what_the_whole_piece_does(
+    training_data, manifest, monkeypatch, changes, rows_in_group
+):
+    monkeypatch.setattr(loading, "SECONDS_IN_GROUP", 1000)
+    whole = read_steps(training_data(changes=changes), 0, 4)
+    monkeypatch.setattr(loading, "SECONDS_IN_GROUP", rows_in_group * manifest["duration"].min())
+    assert_same(read_steps(training_data(changes=changes), 0, 4), whole, tolerance=1e-4)
 
 
 def test_the_clean_copy_is_clean_and_is_counted(training_data, manifest):
