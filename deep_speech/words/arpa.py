@@ -16,13 +16,15 @@ from deep_speech.core.files import replacing
 MARKS = ("<unk>", "<s>", "</s>")
 UNKNOWN, START, END = range(len(MARKS))  # they come first wherever words are numbered
 NEVER = -99  # by custom, the logarithm of zero
-MIN_ORDER, MAX_ORDER = 2, 6  # what KenLM reads
+MIN_ORDER, MAX_ORDER = 2, 6
 SUFFIXES = (".arpa", ".arpa.gz")
+END_MARK = "\\end\\"
+MAX_LINE = 1 << 16
 
 _GZIP_MAGIC = b"\x1f\x8b"
-_DATA, _UNIGRAMS = "\\data\\", "\\1-grams:"
+_DATA = "\\data\\"
 _COUNT = re.compile(r"ngram\s+\d+\s*=\s*(\d{1,18})")
-_MAX_LINES_ABOVE_DATA, _MAX_LINE = 1000, 1 << 16
+_MAX_LINES_ABOVE_DATA = 1000
 _LEAST_ROW_BYTES, _MOST_GROWTH = 4, 100
 
 
@@ -36,7 +38,8 @@ class Head(NamedTuple):
 def read_head(path: Path) -> Head:
     counts: list[int] = []
     unigrams: dict[str, float] = {}
-    with _rows(path) as rows:
+    with below_data_mark(path) as (file, first_row):
+        rows = _numbered(file, first_row)
         for _, line in rows:
             if not (count := _COUNT.fullmatch(line)):
                 break
@@ -46,7 +49,7 @@ def read_head(path: Path) -> Head:
                 f"{path} counts n-grams of {len(counts)} orders under {_DATA}. "
                 f"Use a model of order {MIN_ORDER} to {MAX_ORDER}."
             )
-        # KenLM sets aside memory for all that is promised.
+        # Memory is set aside for all that is promised.
         if sum(counts) * _LEAST_ROW_BYTES > path.stat().st_size * (
             _MOST_GROWTH if is_compressed(path) else 1
         ):
@@ -67,24 +70,14 @@ def read_head(path: Path) -> Head:
                 ) from None
     if len(unigrams) != counts[0]:
         raise InputError(
-            f"{path} promises {counts[0]:,} different words under {_UNIGRAMS} but lists {len(unigrams):,}. "
+            f"{path} promises {counts[0]:,} different words under {heading(1)} but lists {len(unigrams):,}. "
             "If it is cut short, fetch it again."
         )
     return Head(counts, unigrams)
 
 
-def write_strict_copy(path: Path, copy: Path) -> None:
-    """Without the remarks, spaces and line ends that other toolkits and editors leave, and KenLM refuses."""
-    order = 0
-    with _rows(path) as rows, copy.open("w", encoding="utf-8", errors="surrogateescape") as file:
-        file.write(f"{_DATA}\n")
-        for _, line in rows:
-            if line.startswith("\\"):
-                order, line = order + 1, f"\n{line}"
-            elif order:
-                probability, *rest = _columns(line)
-                line = "\t".join([probability, " ".join(rest[:order]), *rest[order:]])
-            file.write(f"{line}\n")
+def heading(order: int) -> str:
+    return f"\\{order}-grams:"
 
 
 def write_arpa(path: Path, counts: Sequence[int], sections: Iterable[Iterable[str]]) -> None:
@@ -98,9 +91,9 @@ def write_arpa(path: Path, counts: Sequence[int], sections: Iterable[Iterable[st
         file.write(f"{_DATA}\n".encode())
         file.writelines(f"ngram {order}={count}\n".encode() for order, count in enumerate(counts, start=1))
         for order, section in enumerate(sections, start=1):
-            file.write(f"\n\\{order}-grams:\n".encode())
+            file.write(f"\n{heading(order)}\n".encode())
             file.writelines(map(str.encode, section))
-        file.write(b"\n\\end\\\n")
+        file.write(f"\n{END_MARK}\n".encode())
 
 
 def is_compressed(path: Path) -> bool:
@@ -108,23 +101,17 @@ def is_compressed(path: Path) -> bool:
         return file.read(len(_GZIP_MAGIC)) == _GZIP_MAGIC
 
 
-def _columns(line: str) -> list[str]:
-    """A word may hold a no-break space, at which `split()` would cut it."""
-    return list(filter(None, line.replace("\t", " ").split(" ")))
-
-
 @contextmanager
-def _rows(path: Path) -> Iterator[Iterator[tuple[int, str]]]:
-    """The numbered lines with any text below the data mark."""
+def below_data_mark(path: Path) -> Iterator[tuple[IO, int]]:
+    """The open text, and the number of its next line."""
     try:
         opener = gzip.open if is_compressed(path) else open
         with opener(path, "rb") as raw:  # PowerShell's `>` writes UTF-16
             encoding = "utf-16" if raw.read(2) == codecs.BOM_UTF16_LE else "utf-8"
         with opener(path, "rt", encoding=encoding, errors="surrogateescape") as file:
-            rows = _numbered(file)
-            for _, line in islice(rows, _MAX_LINES_ABOVE_DATA):
+            for row, line in islice(_numbered(file, 1), _MAX_LINES_ABOVE_DATA):
                 if line.removeprefix("\ufeff") == _DATA:
-                    yield rows
+                    yield file, row + 1
                     return
     except (OSError, EOFError, UnicodeError, zlib.error) as error:
         reason = getattr(error, "strerror", None) or error
@@ -135,6 +122,12 @@ def _rows(path: Path) -> Iterator[Iterator[tuple[int, str]]]:
     )
 
 
-def _numbered(file: IO) -> Iterator[tuple[int, str]]:
-    lines = (line.strip(" \t\n") for line in iter(lambda: file.readline(_MAX_LINE), ""))
-    return ((row, line) for row, line in enumerate(lines, start=1) if line)
+def _columns(line: str) -> list[str]:
+    """A word may hold a no-break space, at which `split()` would cut it."""
+    return list(filter(None, line.replace("\t", " ").split(" ")))
+
+
+def _numbered(file: IO, first_row: int) -> Iterator[tuple[int, str]]:
+    """The lines with any text."""
+    lines = (line.strip(" \t\n") for line in iter(lambda: file.readline(MAX_LINE), ""))
+    return ((row, line) for row, line in enumerate(lines, first_row) if line)

@@ -133,5 +133,5 @@ def _discounts(counts: np.ndarray) -> np.ndarray:
 
 
 def _logarithms(values: np.ndarray) -> Iterable[str]:
-    # KenLM refuses a probability that rounding has taken above 1.
+    # Rounding may take a probability above 1, which readers refuse.
     return map("{:.7g}".format, np.minimum(np.log10(values), 0).tolist())

@@ -1,30 +1,24 @@
-"""An n-gram language model over words. KenLM, which comes inside flashlight-text, holds the n-grams.
-
-flashlight's own decoders are not used: they cannot spell a word that the model lacks.
-"""
+"""An n-gram language model over words."""
 
 import logging
 import math
-import os
 import shutil
 import sys
-import tempfile
 from bisect import bisect_left
 from collections.abc import Iterable
-from contextlib import suppress
 from functools import cached_property, lru_cache
 from pathlib import Path
-from typing import Any, Self
+from typing import Self
 
 import numpy as np
 
-from deep_speech.core.backend import native_logs_hidden
 from deep_speech.core.errors import InputError
 from deep_speech.core.files import file_sha256, replacing, user_path
 from deep_speech.text.words import has_unspaced
 from deep_speech.words import arpa
 from deep_speech.words.arpa import END, MARKS, START, UNKNOWN
 from deep_speech.words.folding import fold, speller
+from deep_speech.words.tables import BackoffTables
 
 logger = logging.getLogger(__name__)
 
@@ -34,7 +28,6 @@ STORED_NAME = "ngram.arpa"  # in a model folder
 CACHE_SIZE = 1 << 17
 MANY_NGRAMS = 2_000_000
 _NATS = math.log(10)
-_KENLM_ERRORS = (RuntimeError, UnicodeError)
 
 
 class NgramModel:
@@ -64,7 +57,7 @@ class NgramModel:
         self._numbers = {word: number for number, word in enumerate(self._words, start=len(MARKS))}
         self._unigrams = _NATS * np.array([unigrams[word] for word in self._written])
         self.rarest = float(self._unigrams.min())
-        self._kenlm: Any = None
+        self._tables: BackoffTables | None = None
         self._score = lru_cache(CACHE_SIZE)(self._look_up)
         self.best_completion = lru_cache(CACHE_SIZE)(self._best_completion)
 
@@ -104,39 +97,24 @@ class NgramModel:
     def end_score(self, context: Context) -> float:
         return self._score(context, END)
 
-    def load(self) -> None:
-        if self._kenlm:
-            return
-        try:
-            from flashlight.lib.text.decoder.kenlm import KenLM
-            from flashlight.lib.text.dictionary import Dictionary
-        except ImportError as error:
-            raise InputError(
-                "Decoding with an n-gram model needs flashlight-text, which has wheels up to Python 3.12. "
-                "Install it there with: pip install flashlight-text"
-            ) from error
-        if (count := sum(self._head.counts)) > MANY_NGRAMS:
-            logger.info(f"Loading the {count:,} n-grams of {self.path}")
+    def load(self) -> BackoffTables:
+        if self._tables is None:
+            from deep_speech.words.arpa_sections import read_sections  # pyarrow is slow to import
 
-        words = [word.encode(errors="surrogateescape") for word in (*MARKS, *self._written)]
-
-        def read(source: Path) -> Any:
-            with native_logs_hidden():  # KenLM draws a bar, and advises a tool that is not here
-                return KenLM(os.fsencode(source), Dictionary(words))
-
-        # A stray space may stand on any of a hundred million lines, and KenLM finds it soonest.
-        with suppress(*_KENLM_ERRORS):
-            self._kenlm = read(self.path)
-            return
-        with tempfile.TemporaryDirectory() as folder:
-            arpa.write_strict_copy(self.path, copy := Path(folder, STORED_NAME))
-            try:
-                self._kenlm = read(copy)
-            except _KENLM_ERRORS as error:
-                reason = str(error).splitlines()[-1]  # the lines above it name KenLM's source code
-                raise InputError(
-                    f"{self.path} is not a sound ARPA file: {reason}. If it is cut short, fetch it again."
-                ) from None
+            counts, listed = self._head.counts, self._head.unigrams
+            for mark in (MARKS[START], MARKS[END]):
+                if mark not in listed:
+                    raise InputError(
+                        f"{self.path} lacks {mark} under {arpa.heading(1)}. "
+                        "Make it again with the starts and ends of sentences."
+                    )
+            if sum(counts) > MANY_NGRAMS:
+                logger.info(f"Loading the {sum(counts):,} n-grams of {self.path}")
+            # The words that no search asks for come last.
+            words = dict.fromkeys([*MARKS, *self._written, *listed])
+            numbers = {word: number for number, word in enumerate(words)} | {"<UNK>": UNKNOWN}
+            self._tables = BackoffTables(len(words), counts, read_sections(self.path, counts, numbers))
+        return self._tables
 
     @cached_property
     def digest(self) -> str:
@@ -151,12 +129,7 @@ class NgramModel:
             shutil.copyfile(self.path, scratch)
 
     def _look_up(self, context: Context, number: int) -> float:
-        # A KenLM state keeps all its successors alive, so none is kept.
-        self.load()
-        state, score = self._kenlm.start(True), 0.0
-        for word in (*context, number):
-            state, score = self._kenlm.score(state, word)
-        return _NATS * score
+        return _NATS * self.load().score(context, number)
 
     def _best_completion(self, prefix: str) -> float | None:
         """The score, without context, of the commonest word that begins so."""

@@ -31,6 +31,24 @@ ngram 3=2
 """
 
 
+def pruned_arpa(rng, order, words):
+    """Each n-gram is drawn by itself, so many lack their beginning or their end. Some lack a back-off."""
+    sections = [[(word,) for word in ["<s>", "</s>", *words]]]
+    for size in range(2, order + 1):
+        places = [["<s>", *words], *[words] * (size - 2), [*words, "</s>"]]
+        drawn = [tuple(map(rng.choice, places)) for _ in range(2 * 3 ** (size - 1))]
+        sections.append(list(dict.fromkeys(drawn)))
+    lines = ["\\data\\", *(f"ngram {size}={len(each)}" for size, each in enumerate(sections, start=1))]
+    for size, ngrams in enumerate(sections, start=1):
+        lines += ["", f"\\{size}-grams:"]
+        for ngram in ngrams:
+            is_odd = size > 1 and rng.random() < 0.2
+            probability = rng.choice(["-99", "-inf", "0", "-1e-05"]) if is_odd else f"{rng.uniform(-5, 0):f}"
+            backoff = rng.choice(["", "\t0", "\t-99", *[f"\t{rng.uniform(-2, 1):f}"] * 4]) * (size < order)
+            lines.append(f"{probability}\t{' '.join(ngram)}{backoff}")
+    return "\n".join([*lines, "", "\\end\\", ""])
+
+
 class Backoff:
     def __init__(self, text):
         rows = [line.split("\t") for line in text.lower().splitlines() if "\t" in line]

@@ -80,7 +80,7 @@ def test_probabilities_are_those_of_the_formula(order, tmp_path):
 @pytest.mark.parametrize(
     "text", [["a"], ["a a a"] * 9, ["a b", "b <s> </s> <UNK> c", "c"], zipf_text(200, 40)]
 )
-def test_any_text_gives_a_model_that_sums_to_one_and_that_kenlm_reads(text, order, tmp_path):
+def test_any_text_gives_a_model_that_sums_to_one_and_loads(text, order, tmp_path):
     lm = written(text, order, tmp_path)
     for history in [(), *list(lm.backoffs)[::7], *product(["<s>", "<unk>", "a"], ["a", "w1"])]:
         assert sum(math.exp(lm.score(history, word)) for word in lm.words) == pytest.approx(1, abs=1e-5)
