@@ -1,7 +1,5 @@
 """The model folder: a recipe, its tokenizer, weights, statistics and LM. Only a base model lies outside."""
 
-from __future__ import annotations
-
 import hashlib
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -151,6 +149,6 @@ def _without_local_details(recipe: Recipe, folder: Path) -> Recipe:
         return replace(base, name=INSIDE + path.relative_to(folder.resolve()).as_posix())
 
     recipe = with_bases(recipe, relative)
-    kept = ("epochs", "evals_per_epoch", "patience", "threads_per_op")
+    kept = ("epochs", "evals_per_epoch", "patience", "threads_per_op", "kept_features_gigabytes")
     run = Run(**{key: getattr(recipe.run, key) for key in kept})
     return replace(recipe, data=Data(), run=run, tokens=replace(recipe.tokens, vocabulary_file=None))
