@@ -2,15 +2,20 @@
 # unless it is already up to date. DEEP_SPEECH_VENV moves it; PYTHON picks the Python.
 
 VENV=${DEEP_SPEECH_VENV:-$ROOT/.venv}
+VERSION=$(cat "$ROOT/.python-version")
+
+has_version() {
+    [ "$("$1" -c 'import sys; print(*sys.version_info[:2], sep=".")' 2>/dev/null)" = "$VERSION" ]
+}
 
 find_python() {
-    for candidate in ${PYTHON:-python3 python3.13 python3.12 python3.11 python}; do
-        if "$candidate" -c 'import sys; sys.exit(sys.version_info < (3, 11))' 2>/dev/null; then
+    for candidate in ${PYTHON:-python$VERSION python3 python}; do
+        if has_version "$candidate"; then
             echo "$candidate"
             return
         fi
     done
-    echo "error: deep-speech needs Python 3.11 or later. Install it, or name it with PYTHON=/path/to/python." >&2
+    echo "error: deep-speech needs Python $VERSION. Install it, or name it with PYTHON=/path/to/python." >&2
     return 2
 }
 
@@ -29,6 +34,9 @@ install_once() {
 if [ ! -x "$VENV/bin/pip" ]; then
     python=$(find_python)
     "$python" -m venv "$VENV"
+elif ! has_version "$VENV/bin/python"; then
+    echo "error: $VENV has another Python than $VERSION. Delete it, and run this again." >&2
+    exit 2
 fi
 VENV=$(cd "$VENV" && pwd)
 install_once requirements -r requirements.txt

@@ -37,7 +37,7 @@ def main(model: str, manifest_path: str) -> None:
                 "times_real_time": round(seconds / (time.process_time() - start)),
                 "megabytes": round((Path(folder) / MODEL).stat().st_size / 1e6, 2),
                 "wer": deep_speech.wer(references, texts),
-                "same_text": sum(map(str.__eq__, texts, expected)),
+                "same_text": sum(map(str.__eq__, texts, expected, strict=True)),
                 "drift": check.drift,
             }
         print(json.dumps(figures))

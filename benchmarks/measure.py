@@ -4,11 +4,12 @@ import json
 import os
 import platform
 import re
-import select
 import subprocess
 import tempfile
+import threading
 import time
 from collections.abc import Sequence
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
@@ -45,8 +46,13 @@ def run(command: Command, folder: Path | None = None, cores: int | None = None) 
         with subprocess.Popen(
             [*pinned, *command], cwd=folder or empty, stdout=output, stderr=errors
         ) as process:
-            resident = _sample_until_exit(process.pid, started)
+            resident: list[tuple[float, float]] = []
+            ended = threading.Event()
+            threading.Thread(
+                target=_sample, args=(process.pid, started, ended, resident), daemon=True
+            ).start()
             _, status, usage = os.wait4(process.pid, 0)
+            ended.set()
         seconds = time.perf_counter() - started
         output.seek(0)
         errors.seek(0)
@@ -87,11 +93,9 @@ def fastest_precision() -> str:
     return "bfloat16" if processor()["bfloat16"] else "float32"
 
 
-def _sample_until_exit(pid: int, started: float) -> list[tuple[float, float]]:
-    samples = []
-    with open(os.pidfd_open(pid)) as exit_notice:
-        while not select.select([exit_notice], [], [], SECONDS_BETWEEN_SAMPLES)[0]:
+def _sample(pid: int, started: float, ended: threading.Event, samples: list[tuple[float, float]]) -> None:
+    with suppress(FileNotFoundError, ProcessLookupError):  # it ended just now
+        while not ended.wait(SECONDS_BETWEEN_SAMPLES):
             pages = int(Path(f"/proc/{pid}/statm").read_text().split()[1])
             gigabytes = pages * os.sysconf("SC_PAGE_SIZE") / 1e9
             samples.append((round(time.perf_counter() - started, 1), round(gigabytes, 4)))
-    return samples

@@ -64,7 +64,12 @@ def arithmetic(log: Iterable[str]) -> float:
     for *fields, problem, _ in (line.split(",") for line in log if ",exec," in line):
         if {"gemm_api", "matmul"} & {*fields}:  # as in 8x300x64:8x64x300
             first, second = ([*map(int, shape.split("x"))] for shape in problem.split(":")[:2])
-            total += 2 * math.prod(map(max, first[:-2], second[:-2])) * math.prod(first[-2:]) * second[-1]
+            total += (
+                2
+                * math.prod(map(max, first[:-2], second[:-2], strict=False))
+                * math.prod(first[-2:])
+                * second[-1]
+            )
         elif {"convolution", "inner_product"} & {*fields}:  # as in mb2_ic64oc64_ih50oh24kh3...
             sizes = {name: int(size) for name, size in re.findall(r"([a-z]+)(\d+)", problem)}
             factors = (sizes.get(name, 1) for name in ("mb", "ic", "oc", "oh", "ow", "kh", "kw"))

@@ -1,7 +1,5 @@
 """The sizes of an encoder with a decoder, a CTC head or both, and what follows without building them."""
 
-from __future__ import annotations
-
 import logging
 import math
 from dataclasses import dataclass

@@ -140,7 +140,7 @@ def test_spaces_and_commas_cost_nothing_in_a_script_that_has_no_spaces():
         return ["".join(letter + rng.choice(["", "", " ", "，"]) for letter in text) for text in texts]
 
     scores = score_texts(punctuated(said), punctuated(heard))
-    assert scores.cer == sum(map(edit_distance, said, heard)) / len("".join(said))
+    assert scores.cer == sum(map(edit_distance, said, heard, strict=True)) / len("".join(said))
     assert score_texts(scores.references, scores.hypotheses, "none").cer == scores.cer
     assert score_texts(["用 new york 的"], ["用newyork的"]).cer == 1 / 10
 

@@ -37,7 +37,9 @@ def test_a_failing_row_keeps_the_others_and_its_own_earlier_result(benchmark_mod
 
     def row(work, *seconds):
         commands = [f"""echo '{{{{"seconds": {each}}}}}'""" if each else "false" for each in seconds]
-        return rows.Row(work, "seconds", list(map(rows.System, (rows.OURS, "slow", "quick"), commands)))
+        return rows.Row(
+            work, "seconds", list(map(rows.System, (rows.OURS, "slow", "quick"), commands, strict=False))
+        )
 
     monkeypatch.setattr(speed, "ROWS", {"a": row("A & B", 2, 16, 6)})
     speed.main()

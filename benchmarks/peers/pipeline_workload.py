@@ -3,6 +3,7 @@
 import argparse
 import csv
 import json
+import multiprocessing
 import os
 import statistics
 import time
@@ -15,6 +16,7 @@ import soundfile
 BANDS, BATCH_SIZE, FRAMES_PER_SECOND = 80, 16, 100
 # PyTorch's loaders are fastest with a process for each core, or with none on a single core.
 WORKERS = cores if (cores := len(os.sched_getaffinity(0))) > 1 else 0
+multiprocessing.set_start_method("fork", force=True)  # their datasets hold functions that do not pickle
 
 
 class Utterance(NamedTuple):
@@ -36,7 +38,7 @@ def read_utterances(manifest: Path) -> list[Utterance]:
         rows = list(csv.DictReader(lines, delimiter="\t", quoting=csv.QUOTE_NONE))
     paths = [str(manifest.parent / row["wav_filename"]) for row in rows]
     seconds = [soundfile.info(path).duration for path in paths]
-    return sorted(map(Utterance, seconds, paths, (row["transcript"] for row in rows)))
+    return sorted(map(Utterance, seconds, paths, (row["transcript"] for row in rows), strict=True))
 
 
 def planned_batches(utterances: int, options: argparse.Namespace) -> list[range]:

@@ -114,7 +114,7 @@ class _PacketEnds:
         declared = (self._container.duration or 0) / av.time_base
         exact = kind in ("mov", "matroska", "caf")  # the others estimate their length from the file's size
         if kind == "mp3":  # a length that needs more bytes than there are came from the encoder's tag
-            declared_bytes = declared * (self._container.streams.audio[0].bit_rate or 0) / 8
+            declared_bytes = declared * (self._container.streams.audio[0].cctx.bit_rate or 0) / 8
             exact = declared_bytes > 1.01 * (self._container.size or 0)
         reached = max(self._ends.values(), default=0.0)
         if exact and reached < declared - MAX_SHORTFALL_SECONDS:
@@ -124,7 +124,7 @@ class _PacketEnds:
 def _open(path: str) -> av.container.InputContainer:
     options = {"protocol_whitelist": "file", "format_whitelist": CONTAINERS}
     try:
-        return av.open(f"file:{path}", container_options=options, metadata_errors="replace")
+        return av.open(f"file:{path}", container_options=options)
     except OSError as error:
         raise BadAudioError(f"cannot be read: {error.strerror}") from error
     except av.FFmpegError as error:

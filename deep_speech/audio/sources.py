@@ -44,7 +44,7 @@ def open_with_libsndfile(path: str) -> AudioSource | None:
         return None
     try:
         file = _SequentialFile(os.fsencode(path) if os.name == "posix" else path)
-    except (soundfile.LibsndfileError, TypeError):  # TypeError: a name ending in .raw
+    except soundfile.LibsndfileError, TypeError:  # TypeError: a name ending in .raw
         return None
     never_finished = file.frames == 0 and file.format == "WAV"  # a recorder may have left the size at 0
     if file.format == "MP3" or file.frames == UNKNOWN_FRAMES or never_finished:

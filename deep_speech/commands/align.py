@@ -8,8 +8,6 @@ the manifest.
   deep-speech align --model=facebook/wav2vec2-base-960h --manifest=train.tsv chapters/
 """
 
-from __future__ import annotations
-
 import logging
 from functools import partial
 from pathlib import Path

@@ -1,7 +1,5 @@
 """The flags of the verbs that use a trained model."""
 
-from __future__ import annotations
-
 from typing import TYPE_CHECKING, get_args
 
 from absl import flags

@@ -1,7 +1,5 @@
 """What `transcribe` and `align` share: finding the recordings, and where each one's result goes."""
 
-from __future__ import annotations
-
 import logging
 import os
 import shutil

@@ -7,8 +7,6 @@ recipe's value (docs/recipes.md). The result is one line of JSON.
   deep-speech train --recipe=ds2_fast --train_data_dir=train.tsv --eval_data_dir=dev.tsv --max_minutes=30
 """
 
-from __future__ import annotations
-
 import json
 import logging
 import shlex

@@ -40,7 +40,7 @@ def cached(name: str, patterns: Sequence[str], revision: str | None = None) -> P
         return Path(
             snapshot_download(name, revision=revision, allow_patterns=list(patterns), local_files_only=True)
         )
-    except (errors.LocalEntryNotFoundError, errors.HFValidationError):
+    except errors.LocalEntryNotFoundError, errors.HFValidationError:
         return None
 
 

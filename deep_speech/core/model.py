@@ -4,8 +4,6 @@ Axes, throughout the project: B utterances, N samples, T frames, F values in a f
 V classes, D channels.
 """
 
-from __future__ import annotations
-
 from collections.abc import Iterable, Mapping, Sequence
 from typing import TYPE_CHECKING, NamedTuple, Protocol, runtime_checkable
 

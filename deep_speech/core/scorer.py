@@ -1,7 +1,5 @@
 """What a beam search knows about a decoder or a language model. K is the number of hypotheses."""
 
-from __future__ import annotations
-
 from typing import TYPE_CHECKING, Any, NamedTuple, Protocol
 
 if TYPE_CHECKING:

@@ -109,7 +109,7 @@ def _convert_scalar(value: Any, wanted: type, key: str) -> Any:
     if wanted in (int, float) and not isinstance(value, bool):
         try:
             number = float(value)  # also text, as recipe files and --set give it
-        except (TypeError, ValueError, OverflowError):
+        except TypeError, ValueError, OverflowError:
             number = math.nan
         if math.isfinite(number) and (
             wanted is float or (number.is_integer() and abs(number) <= _LARGEST_WHOLE)

@@ -1,7 +1,5 @@
 """Named arrays in a safetensors file, which unlike a pickle cannot run code."""
 
-from __future__ import annotations
-
 import json
 from collections.abc import Callable, Iterator, Mapping, MutableMapping
 from contextlib import contextmanager

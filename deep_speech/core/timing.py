@@ -3,8 +3,6 @@
 A model's frames are taken to lie evenly over its utterance, so no model states a frame rate.
 """
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from typing import TYPE_CHECKING, NamedTuple, Protocol, runtime_checkable
 

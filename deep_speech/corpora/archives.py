@@ -70,16 +70,14 @@ def _refusal(archive: Path, fault: str) -> InputError:
     return InputError(f"{archive.name} {fault}, so it is refused. Fetch it from another --mirror=URL.")
 
 
-def _tar_entries(file: BinaryIO, folder: Path) -> Generator[_Entry, None, None]:
+def _tar_entries(file: BinaryIO, folder: Path) -> Generator[_Entry]:
     with tarfile.open(fileobj=file, mode="r:gz") as tar:
-        # Python has the filter from 3.11.4 on. `_check_entry` is the stricter of the two.
-        tar.extraction_filter = getattr(tarfile, "data_filter", None)
         for member in tar:
             extract = partial(tar.extract, member, folder, set_attrs=False)
             yield _Entry(member.name, member.size, member.isfile() or member.isdir(), extract)
 
 
-def _zip_entries(file: BinaryIO, folder: Path) -> Generator[_Entry, None, None]:
+def _zip_entries(file: BinaryIO, folder: Path) -> Generator[_Entry]:
     with zipfile.ZipFile(file) as zipped:
         for member in zipped.infolist():  # zipfile never writes more than a member's stated size
             is_link = stat.S_ISLNK(member.external_attr >> 16)
@@ -88,7 +86,7 @@ def _zip_entries(file: BinaryIO, folder: Path) -> Generator[_Entry, None, None]:
             )
 
 
-def _gzip_pieces(file: BinaryIO, folder: Path) -> Generator[_Entry, None, None]:
+def _gzip_pieces(file: BinaryIO, folder: Path) -> Generator[_Entry]:
     """A .gz file does not state its size reliably, so each piece counts as an entry."""
     name = Path(file.name).stem
     with gzip.open(file) as packed, (folder / name).open("wb") as unpacked:

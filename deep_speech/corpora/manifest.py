@@ -16,7 +16,7 @@ text/columns.py goes through its text block by block.
 import os
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
-from typing import Any, TypeAlias
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -31,7 +31,7 @@ from deep_speech.text.cells import FORMULA_STARTS, quote_cell
 from deep_speech.text.columns import block_slices, expanded, factorized, joined, mapped, text_column
 from deep_speech.text.tables import HEADINGS, TABLE_SUFFIXES, TIMES, Table, read_parts
 
-Manifest: TypeAlias = pd.DataFrame
+type Manifest = pd.DataFrame
 
 DATA_ROOT = "$data_root/"  # SpeechBrain's placeholder for the corpus folder
 

@@ -86,7 +86,7 @@ def _stamp(path: bytes) -> bytes | None:
     """The change time moves with every write and every chmod, and no copying tool can set it back."""
     try:
         status = os.stat(path)
-    except (OSError, ValueError):
+    except OSError, ValueError:
         return None
     if time.time() - status.st_ctime < SETTLED_SECONDS:
         return None

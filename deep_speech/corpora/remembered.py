@@ -61,7 +61,7 @@ def _opened(store: str) -> Iterator[sqlite3.Connection]:
 def _tolerating_faults(store: str) -> Iterator[None]:
     try:
         yield
-    except (OSError, RuntimeError, sqlite3.OperationalError):  # no home, read-only, full or busy
+    except OSError, RuntimeError, sqlite3.OperationalError:  # no home, read-only, full or busy
         pass
     except sqlite3.DatabaseError:  # damaged, so it starts afresh
         with suppress(OSError):

@@ -6,7 +6,6 @@ import time
 from collections.abc import Callable
 from http import HTTPStatus
 from pathlib import Path
-from typing import TypeVar
 
 import requests
 import urllib3
@@ -16,7 +15,6 @@ from deep_speech.core.progress import progress_bar
 
 logger = logging.getLogger(__name__)
 
-T = TypeVar("T")
 
 RETRY_WAITS = (1, 2, 4, 8, 16)  # seconds; the series starts again whenever a try gains ground
 TIMEOUTS = (15, 60)  # seconds to connect, and of silence once connected
@@ -80,7 +78,7 @@ def _transfer_rest(url: str, path: Path, size: int | None) -> None:
         raise requests.ConnectionError("the transfer ended early")
 
 
-def _with_retries(attempt: Callable[[], T], url: str, gained: Callable[[], int]) -> T:
+def _with_retries[T](attempt: Callable[[], T], url: str, gained: Callable[[], int]) -> T:
     waits = iter(RETRY_WAITS)
     most_gained = gained()
     while True:

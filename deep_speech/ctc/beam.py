@@ -33,7 +33,7 @@ class _Prefix:
 
     __slots__ = ("factor", "label", "parent", "spelt")
 
-    def __init__(self, parent: "_Prefix | None", label: int, spelt: Spelt, factor: float) -> None:
+    def __init__(self, parent: _Prefix | None, label: int, spelt: Spelt, factor: float) -> None:
         self.parent, self.label, self.spelt, self.factor = parent, label, spelt, factor
 
     def labels(self) -> list[int]:

@@ -1,7 +1,5 @@
 """From a CTC model's frame probabilities to hypotheses: every way of decoding, for every such model."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from itertools import pairwise
 from typing import TYPE_CHECKING, Protocol, runtime_checkable

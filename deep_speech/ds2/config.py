@@ -1,7 +1,5 @@
 """The sizes of a DeepSpeech2 network, and what follows from them without building it."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any, ClassVar, Literal
 

@@ -4,8 +4,6 @@ The model first transcribes the recording freely. Its words show where each stre
 where text and audio part ways. Short pieces in which it misheard something are then forced to the text.
 """
 
-from __future__ import annotations
-
 import re
 from bisect import bisect_left
 from collections.abc import Callable, Iterator, Sequence

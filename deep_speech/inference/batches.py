@@ -1,7 +1,7 @@
 """Running the parts of any number of recordings in batches, with a bounded amount of audio in memory."""
 
 from collections.abc import Callable, Iterable, Iterator
-from typing import Protocol, TypeVar
+from typing import Protocol
 
 import numpy as np
 
@@ -22,10 +22,6 @@ class HasSamples(Protocol):
     def samples(self) -> np.ndarray: ...
 
 
-Item = TypeVar("Item", bound=HasSamples)
-Result = TypeVar("Result")
-
-
 def parts_for(model: ModelConfig, blocks: Iterable[np.ndarray], sample_rate: int) -> Iterator[Part]:
     """A model that knows only its own corpus may never have heard one sentence follow another."""
     return stream_parts(blocks, sample_rate, model.longest_seconds, by_phrase=not model.bases)
@@ -41,7 +37,7 @@ def batching_for(model: ModelConfig, beam_size: int, batch_size: int | None) -> 
     return Batching(size=size, seconds=share * model.decoding_seconds)
 
 
-def run_in_batches(
+def run_in_batches[Item: HasSamples, Result](
     recordings: Iterable[Iterable[Item]],
     run: Callable[[list[Item]], list[Result]],
     batching: Batching,
@@ -81,13 +77,13 @@ def run_in_batches(
     yield from flush()
 
 
-def checked(outcome: Result | InputError) -> Result:
+def checked[Result](outcome: Result | InputError) -> Result:
     if isinstance(outcome, InputError):
         raise outcome
     return outcome
 
 
-def _or_error(parts: Iterable[Item]) -> Iterator[Item | InputError]:
+def _or_error[Item: HasSamples](parts: Iterable[Item]) -> Iterator[Item | InputError]:
     try:
         yield from parts
     except InputError as error:

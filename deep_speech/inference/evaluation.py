@@ -1,7 +1,5 @@
 """Scoring a recogniser on a manifest."""
 
-from __future__ import annotations
-
 import json
 import os
 from collections.abc import Callable, Iterable

@@ -1,6 +1,6 @@
 """Writing a model in a form that can be shipped, and checking that it still says the same."""
 
-from __future__ import annotations
+from __future__ import annotations  # so that `inspect` needs none of the late imports
 
 import logging
 from collections.abc import Mapping, Sequence
@@ -101,7 +101,7 @@ class _Export:
         wanted = _best_paths(self.stored, expected)
         # Rounding may tip a close call, so in int8 a text need only be what its own frames spell.
         check_texts(self.clips, _best_paths(self.stored, frames) if self.int8 else wanted, texts)
-        return Check(len(texts), sum(map(str.__eq__, wanted, texts)), drift)
+        return Check(len(texts), sum(map(str.__eq__, wanted, texts, strict=True)), drift)
 
     def folder(self, folder: Path) -> Check:
         # Read back from another place, so that a path to the first would fail the check.

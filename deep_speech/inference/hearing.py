@@ -1,7 +1,5 @@
 """Asking a model when it heard its tokens, by whichever means it has."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any, NamedTuple
 

@@ -1,6 +1,6 @@
 """From a folder to a recogniser. TensorFlow starts only once the folder has proved sound."""
 
-from __future__ import annotations
+from __future__ import annotations  # so that `inspect` needs none of the late imports
 
 import logging
 import os

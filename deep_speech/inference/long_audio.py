@@ -1,7 +1,5 @@
 """Transcribing and aligning recordings of any length. Each is a stream of blocks at the model's rate."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import replace
 from itertools import chain
@@ -73,7 +71,7 @@ def transcribe_streams(
             yield from (Part(first + start, audible(samples[start:end])) for start, end in spans)
 
     def run(batch: list[Part]) -> list[list[Heard]]:
-        return list(map(reviewed, batch, recognizer.hear(batch, search, nbest, timed)))
+        return list(map(reviewed, batch, recognizer.hear(batch, search, nbest, timed), strict=True))
 
     def reviewed(part: Part, heard: Heard) -> list[Heard]:
         if skip_silence and heard.no_speech:

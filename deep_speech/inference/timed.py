@@ -1,7 +1,5 @@
 """Text with times. They are seconds from the start of the recording."""
 
-from __future__ import annotations
-
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from itertools import accumulate, pairwise

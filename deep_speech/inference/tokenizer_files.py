@@ -53,7 +53,7 @@ def noted_symbols(tokenizer: Tokenizer) -> list[str] | str:
 def _load_pretrained(folder: Path, stored: Any) -> HubTokenizer:
     try:
         return HubTokenizer(_read(folder / TOKENIZER_JSON, stored.pop("sha256")).decode(), **stored)
-    except (AttributeError, KeyError, TypeError):
+    except AttributeError, KeyError, TypeError:
         raise InputError(f"{folder / VOCABULARY} is damaged. Restore it from a copy.") from None
 
 

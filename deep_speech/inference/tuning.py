@@ -1,6 +1,6 @@
 """Finding the search's weights that give a dev set its fewest errors."""
 
-from __future__ import annotations
+from __future__ import annotations  # so that `inspect` needs none of the late imports
 
 import logging
 import os

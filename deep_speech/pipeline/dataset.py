@@ -81,7 +81,7 @@ class TrainingData:
         """The memory that the longest utterance takes, as a multiple of a piece's. It cannot be cut."""
         return float(self._padded_durations.max() / self._piece_seconds)
 
-    def steps(self, first_step: int) -> Generator[StepInput, None, None]:
+    def steps(self, first_step: int) -> Generator[StepInput]:
         """Global batches without end, from `first_step` on. The audio of earlier steps is not read."""
         planned = tf.data.Dataset.from_generator(
             lambda: (

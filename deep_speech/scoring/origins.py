@@ -1,7 +1,5 @@
 """Where utterances came from, and so which of them tend to go wrong together."""
 
-from __future__ import annotations
-
 import math
 from collections import Counter
 from collections.abc import Iterable, Sequence
@@ -44,7 +42,7 @@ def origins_of(manifest: Manifest) -> list[Origin]:
         [None if math.isnan(seconds) else seconds for seconds in manifest[name].tolist()]
         for name in ("start", "end", "duration")
     )
-    return list(map(Origin, manifest["speaker"].tolist(), manifest["path"].tolist(), *times))
+    return list(map(Origin, manifest["speaker"].tolist(), manifest["path"].tolist(), *times, strict=True))
 
 
 def choose_groups(origins: Sequence[Origin], at_least: int = MIN_GROUPS) -> Groups:

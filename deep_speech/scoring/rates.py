@@ -67,7 +67,9 @@ class Scores:
     @property
     def mean_utterance_wer(self) -> float:
         """The measure of the original DeepSpeech2 benchmark."""
-        return error_rate(sum(map(error_rate, self.utterance_errors, self.utterance_words)), self.utterances)
+        return error_rate(
+            sum(map(error_rate, self.utterance_errors, self.utterance_words, strict=True)), self.utterances
+        )
 
     @cached_property
     def groups(self) -> Groups:
@@ -80,7 +82,7 @@ class Scores:
     def alignments(self) -> Iterable[str]:
         """Each utterance's steps, whose errors add up to the WER's."""
         words = (map(str.split, texts) for texts in (self.references, self.hypotheses))
-        return self.word_steps or map(align_words, *words)
+        return self.word_steps or map(align_words, *words, strict=True)
 
     def headline(self) -> str:
         low, high = self.wer_interval
@@ -167,7 +169,7 @@ def with_tokens(scores: Scores, split: Callable[[str], Sequence[str]]) -> Scores
     """Adds an alignment of tokens to scores that follow sclite. The words are cleaned before the split."""
     if not scores.word_steps:
         return scores
-    steps = map(align_weighted, map(split, scores.references), map(split, scores.hypotheses))
+    steps = map(align_weighted, map(split, scores.references), map(split, scores.hypotheses), strict=True)
     return replace(scores, token_steps=tuple(steps))
 
 

@@ -85,5 +85,5 @@ def _rows(reference: str, hypothesis: str, steps: str) -> str:
                 bottom.insert(column, _NO_WORD)
             width = max(len(top[column]), len(bottom[column]))
             top[column], bottom[column] = top[column].center(width), bottom[column].center(width)
-    middle = map(str.center, steps, map(len, top))
+    middle = map(str.center, steps, map(len, top), strict=True)
     return f"{' ; '.join(top)}\n{' ; '.join(middle)}\n{' ; '.join(bottom)}"

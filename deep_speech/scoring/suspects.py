@@ -30,7 +30,7 @@ def disagreement(transcript: str, heard: str) -> float:
 
 def rank_suspects(transcripts: Sequence[str], heard: Sequence[str], count: int) -> list[Suspect]:
     """The `count` most likely to be wrong, in that order. Both sides must be normalised."""
-    scores = list(map(disagreement, transcripts, heard))
+    scores = list(map(disagreement, transcripts, heard, strict=True))
     places = [at for at in heapq.nlargest(count, range(len(scores)), scores.__getitem__) if scores[at]]
     candidates = {place: transcripts[place] for place in places if transcripts[place]}
 

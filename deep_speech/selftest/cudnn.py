@@ -120,7 +120,7 @@ def difference_from_portable(like: Recurrent) -> float:
             total = tf.reduce_sum(tf.cast(outputs, tf.float32) * signs)
         return [outputs, *tape.gradient(total, [inputs, *weights])]
 
-    return float(np.max(list(map(relative_difference, results(True), results(False)))))
+    return float(np.max(list(map(relative_difference, results(True), results(False), strict=True))))
 
 
 def _recurrent_layers(model: Trainable) -> list[Recurrent]:

@@ -46,7 +46,7 @@ def check_gpus(wanted: int) -> Finding:
 def _listed_by_driver() -> int:
     try:
         listing = subprocess.run(["nvidia-smi", "-L"], capture_output=True, timeout=DRIVER_SECONDS).stdout
-    except (OSError, subprocess.TimeoutExpired):
+    except OSError, subprocess.TimeoutExpired:
         return 0
     return sum(line.startswith(b"GPU ") for line in listing.splitlines())
 

@@ -120,7 +120,7 @@ def check_loader(loading: float, stepping: float, sample: Sample) -> Finding:
     )
 
 
-def _rounds(data: TrainingData) -> Generator[Round, None, None]:
+def _rounds(data: TrainingData) -> Generator[Round]:
     with closing(data.steps(0)) as steps:
         for number, step in enumerate(steps):
             for pieces in step.rounds():

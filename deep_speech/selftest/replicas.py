@@ -98,7 +98,7 @@ def check_replicas(step: TrainingStep, update: Update, alone: Update | None, dev
         )
     if alone is None:
         return Finding("failed", f"One device alone gives a loss or a gradient that is not finite. {MEND}")
-    loss, norm, change = map(relative_difference, update, alone)
+    loss, norm, change = map(relative_difference, update, alone, strict=True)
     figures = {"replicas": devices.replicas, "update_difference": change}
     narrow, wide = TOLERANCES[devices.precision]
     if not (loss <= narrow and norm <= narrow and change <= wide):

@@ -26,7 +26,7 @@ class Sample:
     def feature_size(self) -> int:
         return self.corpus.feature_size(self.recipe)
 
-    def with_learned_settings(self) -> "Sample":
+    def with_learned_settings(self) -> Sample:
         """Needs TensorFlow."""
         with TemporaryDirectory() as folder:
             learn_settings(self.recipe, self.corpus, Path(folder))

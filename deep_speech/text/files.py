@@ -45,7 +45,7 @@ def read_text(path: Path) -> str:
     return str(match).replace("\ufeff", "").replace("\r\n", "\n").replace("\r", "\n")
 
 
-def stream_lines(path: Path) -> Generator[str, None, None]:
+def stream_lines(path: Path) -> Generator[str]:
     """The lines of `read_text`, for a file of any size."""
     if path.is_fifo():
         raise InputError(f"{path} is a pipe, and the text is read twice. Save it to a file.")

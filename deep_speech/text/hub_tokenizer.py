@@ -12,6 +12,7 @@ from deep_speech.core.bases import TOKENIZER_JSON, Checkpoint
 from deep_speech.core.errors import InputError
 from deep_speech.text.vocabulary import name_characters
 
+_END = "<|endoftext|>"
 # A byte-level tokenizer writes a visible byte as its Latin-1 character, and the others in order from U+0100.
 _HIDDEN_BYTES = (*range(0x21), *range(0x7F, 0xA1), 0xAD)
 _BYTES = {chr(byte): bytes([byte]) for byte in range(0x100)} | {
@@ -21,21 +22,38 @@ _BYTES = {chr(byte): bytes([byte]) for byte in range(0x100)} | {
 
 def read_definition(checkpoint: Checkpoint) -> dict[str, Any]:
     """Its tokenizer.json. Many fine-tuned Whispers were saved with only the files that it is made from."""
-    folder, name = checkpoint.folder, checkpoint.base.name
-    parts = folder / "vocab.json", folder / "merges.txt"
-    if checkpoint.model_type != "whisper" or (folder / TOKENIZER_JSON).exists() or not parts[1].exists():
+    merges = checkpoint.folder / "merges.txt"
+    if (
+        checkpoint.model_type != "whisper"
+        or (checkpoint.folder / TOKENIZER_JSON).exists()
+        or not merges.exists()
+    ):
         return checkpoint.json(TOKENIZER_JSON)
-    added = checkpoint.json("added_tokens.json")
-    try:
-        tokenizer = tokenizers.Tokenizer(tokenizers.models.BPE.from_file(*map(str, parts)))
-        tokenizer.add_special_tokens(["<|endoftext|>", *sorted(added, key=added.__getitem__)])
-    except Exception as error:  # the library raises nothing narrower
-        raise InputError(f"The tokenizer of {name} cannot be read ({error}). Fetch it again.") from None
-    if any(tokenizer.token_to_id(token) != index for token, index in added.items()):
-        raise InputError(f"The added_tokens.json of {name} does not fit its vocab.json. Fetch them again.")
-    tokenizer.pre_tokenizer = tokenizers.pre_tokenizers.ByteLevel(add_prefix_space=False)
-    tokenizer.decoder = tokenizers.decoders.ByteLevel()
-    return json.loads(tokenizer.to_str())
+    vocabulary, added = checkpoint.json("vocab.json"), checkpoint.json("added_tokens.json")
+    lines = merges.read_text("utf-8", errors="replace").split("\n")
+    pairs = [line.split(" ") for line in lines if line and not line.startswith("#version")]
+    numbers = vocabulary | added
+    if _END not in numbers or set(map(repr, numbers.values())) != set(map(repr, range(len(numbers)))):
+        raise InputError(
+            f"The added_tokens.json of {checkpoint.base.name} does not fit its vocab.json. Fetch them again."
+        )
+    special = sorted({_END, *added}, key=numbers.__getitem__)
+    return byte_level_definition(vocabulary, pairs, {token: numbers[token] for token in special})
+
+
+def byte_level_definition(
+    vocabulary: dict[str, int], merges: list[list[str]], special: dict[str, int]
+) -> dict[str, Any]:
+    """A tokenizer.json of GPT-2's kind, in the layout that old and new versions of the library both read."""
+    by_bytes = {"type": "ByteLevel", "add_prefix_space": False, "trim_offsets": True, "use_regex": True}
+    flags = dict.fromkeys(["single_word", "lstrip", "rstrip", "normalized"], False) | {"special": True}
+    return {
+        "version": "1.0",
+        "added_tokens": [{"id": index, "content": token, **flags} for token, index in special.items()],
+        "pre_tokenizer": by_bytes,
+        "decoder": by_bytes,
+        "model": {"type": "BPE", "vocab": vocabulary, "merges": merges},
+    }
 
 
 class HubTokenizer:
@@ -48,11 +66,12 @@ class HubTokenizer:
         self.definition, self.size, self.leading_space = definition, size, leading_space
         self.blank, self.start, self.end = end, start, end
         try:
-            self._tokenizer = tokenizers.Tokenizer.from_str(definition)
-        except Exception as error:  # the library raises nothing narrower
+            specified = tokenizers.Tokenizer.from_str(definition)
+            self._tokenizer = specified.compile()
+        except ValueError as error:
             raise InputError(f"{TOKENIZER_JSON} is damaged ({error}). Fetch it again.") from None
-        self._tokenizer.encode_special_tokens = True
-        added = self._tokenizer.get_added_tokens_decoder()
+        self._is_byte_level = isinstance(specified.decoder, tokenizers.decoders.ByteLevel)
+        added = self._tokenizer.added_tokens
         self._special = frozenset(index for index, token in added.items() if token.special)
 
     @classmethod
@@ -71,7 +90,7 @@ class HubTokenizer:
         return tuple(self._tokenizer.id_to_token(index) or f"<{index}>" for index in range(self.size))
 
     def encode(self, text: str) -> list[int]:
-        if not self._are_plain(ids := self._encode(text).ids):
+        if not self._are_plain(ids := self._encode(text)):
             raise InputError(f"The vocabulary lacks {name_characters(self.unknown(text))}.")
         return ids
 
@@ -81,22 +100,18 @@ class HubTokenizer:
 
     def unknown(self, text: str) -> list[str]:
         """None in a tokenizer of bytes. Another kind has a special token for what it does not know."""
-        encoding = self._encode(text)
-        if self._are_plain(encoding.ids):
+        if self._are_plain(self._encode(text)):
             return []
-        spelt = " " * self.leading_space + text
-        spans = zip(encoding.ids, encoding.offsets, strict=True)
-        return list(
-            dict.fromkeys("".join(spelt[a:b] for token, (a, b) in spans if not self._are_plain([token])))
-        )
+        letters = list(dict.fromkeys(text))
+        return [letter for letter in letters if not self._are_plain(self._encode(letter))] or letters
 
     def split(self, text: str) -> list[str]:
-        return self._encode(text).tokens
+        return self._tokenizer.decode_tokens(self._encode(text))
 
     @cached_property
     def spellings(self) -> list[bytes]:
         """What each class adds to a text, in UTF-8: one token may be a part of a character."""
-        if not isinstance(self._tokenizer.decoder, tokenizers.decoders.ByteLevel):
+        if not self._is_byte_level:
             raise InputError("This needs a model whose tokenizer is a byte-level one, as Whisper's is.")
         return [
             b"".join(_BYTES.get(letter) or letter.encode() for letter in symbol)
@@ -108,10 +123,9 @@ class HubTokenizer:
     def _is_text(self, index: int) -> bool:
         return index not in self._special and self._tokenizer.id_to_token(index) is not None
 
-    def _encode(self, text: str) -> tokenizers.Encoding:
-        return self._tokenizer.encode(
-            " " * (self.leading_space and bool(text)) + text, add_special_tokens=False
-        )
+    def _encode(self, text: str) -> list[int]:
+        spelt = " " * (self.leading_space and bool(text)) + text
+        return self._tokenizer.encode(spelt, add_special_tokens=False, encode_special_tokens=True).ids
 
     def _are_plain(self, ids: list[int]) -> bool:
         return self._special.isdisjoint(ids) and max(ids, default=0) < self.size

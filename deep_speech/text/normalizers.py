@@ -81,7 +81,7 @@ def _multilingual(text: str) -> str:
 def _english_normalizer() -> Callable[[str], str]:
     from whisper_normalizer.english import EnglishTextNormalizer
 
-    return EnglishTextNormalizer()
+    return EnglishTextNormalizer(compat="whisper")  # its default has rules of its own
 
 
 def _whisper(text: str) -> str:

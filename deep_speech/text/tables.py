@@ -213,7 +213,7 @@ def _json_rows(path: Path, lines: Iterator[str]) -> Iterator[_Row]:
             continue
         try:
             record = decoder.decode(line.rstrip(", "))
-        except (ValueError, RecursionError):
+        except ValueError, RecursionError:
             record = None
         if not isinstance(record, dict):
             raise InputError(f"{path}, row {row} is not a JSON object. Write one whole object on each line.")

@@ -1,6 +1,6 @@
 """A recogniser's whole run. Everything that can be refused is refused before TensorFlow starts."""
 
-from __future__ import annotations
+from __future__ import annotations  # so that `inspect` needs none of the late imports
 
 import logging
 import os

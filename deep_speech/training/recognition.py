@@ -95,7 +95,7 @@ class Recognition(Task):
             copy_weights(self._start, model, tokenizer, str(recipe.data.init_from))
         return model
 
-    def steps(self, first_step: int) -> Generator[StepInput, None, None]:
+    def steps(self, first_step: int) -> Generator[StepInput]:
         return self._data.steps(first_step)
 
     def evaluate(self, weights: Arrays, on_progress: OnProgress) -> Evaluation:

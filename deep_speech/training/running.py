@@ -1,6 +1,6 @@
 """Running any task: joining the other workers, starting TensorFlow, and handing over to the loop."""
 
-from __future__ import annotations
+from __future__ import annotations  # so that `inspect` needs none of the late imports
 
 import hashlib
 from collections.abc import Callable, Sequence

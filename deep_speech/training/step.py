@@ -139,7 +139,7 @@ class TrainingStep:
             scaled = loss.total * loss_scale
         tokens = tf.cast(tf.reduce_sum(batch.token_lengths), tf.float32)
         weights = list(self.updater.trained.values())
-        return [*loss, tokens, *map(_dense, tape.gradient(scaled, weights), weights)]
+        return [*loss, tokens, *map(_dense, tape.gradient(scaled, weights), weights, strict=True)]
 
     def _reduce(self, sums: Any) -> tuple[Any, tf.Tensor]:
         if self._strategy.num_replicas_in_sync > 1:

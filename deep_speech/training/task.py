@@ -6,8 +6,6 @@ the schedule, checkpoints, the best model, averaging, the log, the display and t
 With several workers each makes its own task, the chief first. A task finds them in its `Devices`.
 """
 
-from __future__ import annotations
-
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Generator
 from dataclasses import dataclass
@@ -47,7 +45,7 @@ class Task(ABC):
         """The model to train, with its first weights. The loop calls this in the strategy's scope."""
 
     @abstractmethod
-    def steps(self, first_step: int) -> Generator[StepInput, None, None]:
+    def steps(self, first_step: int) -> Generator[StepInput]:
         """Global batches without end, each a pure function of its step number.
 
         It holds the pieces of `Devices.own_replicas`.

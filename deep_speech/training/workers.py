@@ -7,14 +7,12 @@ import hashlib
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass
-from typing import Any, TypeVar
+from typing import Any
 
 import numpy as np
 
 from deep_speech.core.errors import InputError
 from deep_speech.training.signals import Interrupted
-
-T = TypeVar("T")
 
 SAME_COMMAND = "Give every worker the same command, data and release of deep-speech."
 SAME_FILES = "They must all see the run folder as the chief left it. Start the job again."
@@ -47,7 +45,7 @@ class Workers:
     def wait(self) -> None:
         self.gather(None)
 
-    def from_chief(self, compute: Callable[[], T]) -> T:
+    def from_chief[T](self, compute: Callable[[], T]) -> T:
         """What the chief computes. Tuples come back as lists."""
         return self.gather(compute() if self.is_chief else None)[0]
 

@@ -51,7 +51,7 @@ class GruDecoder(Module):
         )
         return self.logits(tf.transpose(contexts, [1, 0, 2]), tf.transpose(states, [1, 0, 2]))
 
-    def scorer(self, memory: tf.Tensor, lengths: tf.Tensor, noise: Noise) -> "GruScorer":
+    def scorer(self, memory: tf.Tensor, lengths: tf.Tensor, noise: Noise) -> GruScorer:
         return GruScorer(self, *self._kernels(), self.attention(memory, lengths))
 
     def token_gates(self, embedded: tf.Tensor, token_kernel: tf.Tensor) -> tf.Tensor:

@@ -5,15 +5,13 @@ one product after the loop. Products use the kernels' type; states and attention
 """
 
 from collections.abc import Callable
-from typing import NamedTuple, TypeVar
+from typing import NamedTuple
 
 import tensorflow as tf
 
 from deep_speech.layers.cells import GruCell, Tensors
 from deep_speech.layers.scan import Arrays, Steps, as_float32, kernel_gradient
 from seq2seq.decoders.location import Frames, Look
-
-Parts = TypeVar("Parts", bound=tuple)
 
 _CELL = GruCell()
 
@@ -162,7 +160,7 @@ def _stack(array: tf.TensorArray, size: int) -> tf.Tensor:
     return tf.ensure_shape(array.stack(), [None, None, size])
 
 
-def shaped_like(values: Parts, models: Tensors) -> Parts:
+def shaped_like[Parts: tuple](values: Parts, models: Tensors) -> Parts:
     """A graph loop needs each static shape to come round unchanged."""
     for value, model in zip(values, models, strict=True):
         value.set_shape(model.shape)

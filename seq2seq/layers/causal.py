@@ -120,7 +120,7 @@ class CausalStack(Module):
         noise: Noise,
         memory: tf.Tensor | None = None,
         lengths: tf.Tensor | None = None,
-    ) -> "CausalScorer":
+    ) -> CausalScorer:
         """`head` turns the stack's output into logits."""
         return CausalScorer(self, head, self.fix(memory, lengths, noise))
 

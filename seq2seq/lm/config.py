@@ -1,7 +1,5 @@
 """The sizes of the language models, and what follows without building them."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any, ClassVar
 

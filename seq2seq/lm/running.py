@@ -1,7 +1,5 @@
 """A whole run of a language model. Everything that can be refused is refused before TensorFlow starts."""
 
-from __future__ import annotations
-
 import hashlib
 import json
 import logging

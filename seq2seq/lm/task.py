@@ -59,7 +59,7 @@ class LanguageModelling(Task):
             copy_weights(self._start, model, self._text.tokenizer, str(self._recipe.data.init_from))
         return model
 
-    def steps(self, first_step: int) -> Generator[StepInput, None, None]:
+    def steps(self, first_step: int) -> Generator[StepInput]:
         train, replicas, own = self._text.train, self._devices.replicas, self._devices.own_replicas
         for batches in self._plan.steps(first_step):
             pieces = self._pieces(train, batches, replicas)

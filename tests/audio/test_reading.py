@@ -158,6 +158,15 @@ def test_video(wav, name):
     assert_refused(video, "truncated")
 
 
+@needs_ffmpeg
+def test_tags_that_are_not_utf8_do_no_harm(wav):
+    tagged = wav.with_name("b.mka")
+    ffmpeg("-i", wav, "-c:a", "alac", "-metadata", "title=cafX", "-metadata:s:a:0", "title=cafX", tagged)
+    assert tagged.read_bytes().count(b"cafX") == 2
+    tagged.write_bytes(tagged.read_bytes().replace(b"cafX", b"caf\xe9"))
+    np.testing.assert_array_equal(read_audio(tagged, RATE), read_audio(wav, RATE))
+
+
 def test_playlists_are_not_followed(wav):
     wav.with_name("list.mp4").write_text("ffconcat version 1.0\nfile a.wav\n")
     assert_refused(wav.with_name("list.mp4"), "not audio in a known format")

@@ -1,3 +1,4 @@
+import inspect
 import shutil
 import subprocess
 import sys
@@ -32,6 +33,8 @@ def test_no_module_beside_the_scripts_hides_a_standard_one():
 def test_each_public_name_is_there_and_no_submodule_can_take_its_place():
     assert not {path.stem for path in (ROOT / "deep_speech").iterdir()} & {*deep_speech.__all__}
     assert [getattr(deep_speech, name).__name__ for name in deep_speech.__all__] == deep_speech.__all__
+    functions = filter(inspect.isfunction, (getattr(deep_speech, name) for name in deep_speech.__all__))
+    assert all(inspect.signature(function).parameters for function in functions)
 
 
 def test_the_overview_lists_every_verb(command):

@@ -71,7 +71,7 @@ def test_ties_fall_as_in_sclite(tmp_path):
     paths = run_sclite(tmp_path, [f"s-{n}" for n in range(2000)], references, hypotheses, report="sgml")
     lines = re.findall(r"<PATH .*>\n(.*)", paths)
     expected = ["".join(step[0] for step in line.split(":")).replace("C", "=") for line in lines]
-    assert list(map(align_weighted, references, hypotheses)) == expected
+    assert list(map(align_weighted, references, hypotheses, strict=True)) == expected
 
 
 @needs_sclite
@@ -80,7 +80,7 @@ def test_small_sets_round_and_mark_wordless_speakers_as_sclite_does(tmp_path):
     for _ in range(150):
         ids, *sides = perturbed(rng, rng.randint(2, 30), speakers=rng.randint(1, 8))
         tokens = [[text.upper().split() for text in side] for side in sides]
-        table = format_speaker_table(ids, list(map(align_weighted, *tokens)), "Words")
+        table = format_speaker_table(ids, list(map(align_weighted, *tokens, strict=True)), "Words")
         ours, theirs = cells(table), cells(run_sclite(tmp_path, ids, *tokens))
         if "*" in table:  # sclite's own spread of Corr then disagrees with its rows
             shares = [float(row[3]) for row in ours[1:-4] if row[2] != "0"]

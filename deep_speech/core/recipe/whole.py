@@ -1,7 +1,5 @@
 """A recipe, and the contract of its `model` section."""
 
-from __future__ import annotations
-
 from abc import ABC, abstractmethod
 from collections.abc import Iterator
 from dataclasses import dataclass

@@ -1,7 +1,5 @@
 """The `model` section of a SpeechLLM's recipe. No TensorFlow is needed to read it."""
 
-from __future__ import annotations
-
 import functools
 import shutil
 from dataclasses import dataclass, replace

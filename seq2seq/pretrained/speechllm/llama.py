@@ -65,7 +65,7 @@ class Llama(Module):
             logits = tf.matmul(rows, embedding.reverse_embeddings.value)
         return tf.cast(logits + self.output_adapter(rows), tf.float32)
 
-    def scorer(self, inputs: tf.Tensor, is_real: tf.Tensor) -> "LlamaScorer":
+    def scorer(self, inputs: tf.Tensor, is_real: tf.Tensor) -> LlamaScorer:
         """Scores what follows the sequences that `call` would read."""
         return LlamaScorer(self, self(inputs, is_real)[1], tf.reduce_sum(tf.cast(is_real, tf.int32), axis=1))
 

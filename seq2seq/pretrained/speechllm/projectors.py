@@ -28,7 +28,7 @@ class Spread(NamedTuple):
     radius: float  # their root-mean-square distance from it
 
     @classmethod
-    def of(cls, table: tf.Tensor) -> "Spread":
+    def of(cls, table: tf.Tensor) -> Spread:
         centre, variance = tf.nn.moments(tf.cast(table, tf.float32), 0)
         return cls(centre.numpy(), float(tf.reduce_sum(variance)) ** 0.5)
 

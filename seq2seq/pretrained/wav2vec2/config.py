@@ -1,7 +1,5 @@
 """The `model` section of a recipe that puts a CTC output layer on a pretrained encoder."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path

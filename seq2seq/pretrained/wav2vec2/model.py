@@ -1,9 +1,6 @@
 """A pretrained encoder with a CTC output layer."""
 
-from __future__ import annotations
-
 from dataclasses import replace
-from typing import TYPE_CHECKING
 
 import numpy as np
 import tensorflow as tf
@@ -19,12 +16,10 @@ from seq2seq.layers.module import Scope, normal
 from seq2seq.layers.noise import Noise
 from seq2seq.pretrained.model import PretrainedModel
 from seq2seq.pretrained.wav2vec2.alphabet import read_head
+from seq2seq.pretrained.wav2vec2.config import Wav2Vec2Config
 from seq2seq.pretrained.wav2vec2.encoder import Encoder
 from seq2seq.pretrained.wav2vec2.names import ENCODER_SCOPE
 from seq2seq.pretrained.weights import assign
-
-if TYPE_CHECKING:
-    from seq2seq.pretrained.wav2vec2.config import Wav2Vec2Config
 
 # A batch is decoded in groups of about this many frames. That is enough rows for a matrix product to run at
 # full speed, and it leaves little padding and takes little memory.

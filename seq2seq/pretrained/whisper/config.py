@@ -1,7 +1,5 @@
 """Which Whisper checkpoint to use, what to train of it, and what follows without building it."""
 
-from __future__ import annotations
-
 import logging
 from collections import Counter
 from dataclasses import dataclass, replace

@@ -5,7 +5,7 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, contextmanager
 from dataclasses import replace
 from itertools import zip_longest
-from typing import Any, TypeVar
+from typing import Any
 
 import keras
 import numpy as np
@@ -32,8 +32,6 @@ from seq2seq.search.traced import traced_searches
 
 # The keys and values of this many utterances take about 1.5 times the memory of the weights, at any size.
 ROWS_IN_A_SEARCH = 12
-
-Result = TypeVar("Result")
 
 
 class Whisper(PretrainedModel):
@@ -115,7 +113,7 @@ class Whisper(PretrainedModel):
     ) -> tf.RaggedTensor:
         return best_tokens(self._traced(search, lm)(self.encode(features, lengths))[0])
 
-    def _by_parts(
+    def _by_parts[Result](
         self, features: tf.Tensor, lengths: tf.Tensor, run: Callable[[Encoded, np.ndarray], Iterable[Result]]
     ) -> list[Result]:
         """`run` gets some rows, encoded, and gives a result for each.

@@ -7,14 +7,13 @@ from typing import ClassVar
 
 import numpy as np
 import tensorflow as tf
-import tokenizers
 from safetensors.numpy import save_file
 
 from deep_speech.core.bases import open_base
 from deep_speech.core.model import Hypothesis, Loss
 from deep_speech.core.recipe import Base, Batching, ModelConfig, Optimizer, Recipe, Run, Tokens
 from deep_speech.ctc.loss import ctc_losses
-from deep_speech.text.hub_tokenizer import HubTokenizer
+from deep_speech.text.hub_tokenizer import HubTokenizer, byte_level_definition
 from seq2seq.layers.basic import Dense
 from seq2seq.layers.module import Scope
 from seq2seq.pretrained.features import whisper_features
@@ -28,13 +27,11 @@ EVENTS = []  # what the shared code asked of the family
 def save_base(folder, seed=0):
     folder.mkdir(parents=True)
     (folder / "config.json").write_text(json.dumps({"model_type": "toy", "num_mel_bins": BANDS}))
-    alphabet = sorted(tokenizers.pre_tokenizers.ByteLevel.alphabet())
-    tokenizer = tokenizers.Tokenizer(tokenizers.models.BPE(dict(zip(alphabet, range(256), strict=True)), []))
-    tokenizer.pre_tokenizer = tokenizers.pre_tokenizers.ByteLevel(add_prefix_space=False)
-    tokenizer.decoder = tokenizers.decoders.ByteLevel()
-    tokenizer.add_special_tokens(["<|end|>"])
-    tokenizer.add_tokens(["<|0.00|>"])
-    tokenizer.save(str(folder / "tokenizer.json"))
+    alphabet = map(chr, [*range(0x21, 0x7F), *range(0xA1, 0xAD), *range(0xAE, 0x144)])
+    vocabulary = dict(zip(alphabet, range(256), strict=True))
+    definition = byte_level_definition(vocabulary, [], {"<|end|>": 256, "<|0.00|>": 257})
+    definition["added_tokens"][1] |= {"special": False, "normalized": True}  # as Whisper's timestamps are
+    (folder / "tokenizer.json").write_text(json.dumps(definition))
     weight = np.random.default_rng(seed).standard_normal((CLASSES, BANDS), np.float32)
     save_file({"toy.head.weight": weight}, folder / "model.safetensors")
     return folder
