@@ -70,6 +70,7 @@ def _train(recipe: Recipe, started: float, listeners: Sequence[Listener], worker
         corpus = prepare_corpus(recipe, start).with_cache(cache, recipe.features.sample_rate)
         trials = read_trials(recipe, corpus) if workers.is_chief else []
         identity = identify(recipe, corpus, start, noise)
+        recipe = identity.recipe
         check_export(recipe, identity.folder())
     # The fingerprint rounds the durations, on which the batches depend.
     workers.agree(lambda: {"the data": digest({"": corpus.train["duration"].to_numpy()})}, SAME_COMMAND)

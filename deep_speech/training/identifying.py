@@ -11,6 +11,7 @@ from deep_speech.inference.tokenizer_files import load_tokenizer
 from deep_speech.text import tokenizers
 from deep_speech.training.corpus import Corpus
 from deep_speech.training.identity import Identity
+from deep_speech.training.retuned import as_begun
 
 
 def identify(recipe: Recipe, corpus: Corpus, start: StoredModel | None, noise: list[Path]) -> Identity:
@@ -33,7 +34,7 @@ def identify(recipe: Recipe, corpus: Corpus, start: StoredModel | None, noise: l
                 learned = load_tokenizer(folder / TOKENIZER)
                 if tokenizers.identity(learned) == tokenizers.identity(corpus.tokenizer):
                     return learning
-    return identity(corpus.is_tokenizer_learned)
+    return as_begun(identity(corpus.is_tokenizer_learned))
 
 
 def digest_of(model: StoredLm | None) -> str | None:

@@ -14,6 +14,7 @@ from deep_speech.core import registry
 from deep_speech.inference.stored import StoredModel
 from deep_speech.training.identity import Identity
 from deep_speech.training.options import resolve_recipe
+from deep_speech.training.retuned import as_begun
 from seq2seq.model import Seq2Seq
 from tests.support import TINY, data_flags, demo_rows, last_json, log_records, write_rows
 
@@ -127,6 +128,27 @@ def test_the_command_of_release_1_finds_its_folder_under_the_old_hash(command):
     status, output, errors = command("train", "--recipe=ds2_fast.yaml", "--demo", "--train_epochs=3")
     assert (status, last_json(output)["model_dir"], "met this limit" in errors) == (0, old, True)
     assert list(Path("runs").iterdir()) == [Path(old)]
+
+
+def test_a_run_of_release_1_keeps_the_values_that_ds2_fast_had_then(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    then = {"model.dropout": 0.1, "optimizer.hold_steps": None, "optimizer.muon_filters": False}
+    then |= {"augmentation.stretch_per": "utterance", "run.kept_features_gigabytes": 0}
+
+    def identity(changes):
+        return Identity(resolve_recipe("ds2_fast", {}, changes), "data", None)
+
+    def store(changes):
+        (folder := identity(changes).folder()).mkdir(parents=True)
+        identity(changes).write(folder)
+
+    store({"model.dropout": 0.1})  # someone's experiment
+    assert as_begun(identity({})) == identity({})
+    store(then)
+    assert as_begun(identity({})) == identity(then)
+    assert as_begun(identity({"seed": 2})) == identity({"seed": 2})
+    store({})
+    assert as_begun(identity({})) == identity({})
 
 
 @pytest.mark.parametrize("flag", ["--rnn_type=lstm", "--rnn_hidden_size=8", "--nouse_bias"])
