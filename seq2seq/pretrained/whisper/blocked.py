@@ -49,7 +49,9 @@ def _backward(
 ) -> list[tf.Tensor]:
     weights = _weights(queries, keys, bias)
     means = tf.reduce_sum(upstream * outputs, axis=-1, keepdims=True)
-    scores = weights * (tf.matmul(upstream, values, transpose_b=True) - means)
+    # As one more column the means are subtracted inside the product, which saves a pass over the scores.
+    rows, columns = tf.concat([upstream, -means], -1), tf.concat([values, tf.ones_like(means)], -1)
+    scores = weights * tf.matmul(rows, columns, transpose_b=True)
     return [
         tf.matmul(scores, keys),
         tf.matmul(scores, queries, transpose_a=True),
