@@ -95,7 +95,8 @@ def _transcription(model: str, *peers: System) -> Row:
 def _pipeline(work: str, cores: int, *more: System) -> Row:
     peers = [_peer("SpeechBrain", "speechbrain_pipeline.py"), _peer("Lhotse", "lhotse_pipeline.py")]
     systems = [_ours("our_pipeline.py"), *more, *peers]
-    return Row(f"FLAC to batches, {work}", "seconds", systems, "--manifest={librispeech_dev}", cores=cores)
+    flags = "--manifest={librispeech_dev} --passes=3"
+    return Row(f"FLAC to batches, {work}", "seconds", systems, flags, repeats=3 if more else 1, cores=cores)
 
 
 _WHISPER, _WAV2VEC2 = "openai/whisper-tiny", "facebook/wav2vec2-base-960h"

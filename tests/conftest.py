@@ -15,6 +15,8 @@ from tests.support import last_json, run_process
 # These start first, so that no core is left with a long file at the end.
 LONGEST_FILES = ("test_training_faults", "test_recipes", "test_loop", "test_formats", "test_resume")
 
+start_tensorflow()  # before another conftest.py can import it with other settings
+
 
 @pytest.fixture(scope="session")
 def real_data():
@@ -29,7 +31,6 @@ def pytest_configure(config):
     """Two logical CPUs, so that whatever trains inside this process does so on two replicas."""
     config.option.loadscopereorder = False  # xdist would order the files by their number of tests
     gc.set_threshold(200_000)  # as `cli.main` does, since tracing makes millions of objects
-    start_tensorflow()
     import tensorflow as tf
 
     (cpu,) = tf.config.list_physical_devices("CPU")

@@ -13,6 +13,7 @@ Every stage leaves zeros in the padding, so an utterance gives the same output a
 import keras
 import tensorflow as tf
 
+from deep_speech.core.masks import frame_mask
 from deep_speech.ds2.config import Convolution, Ds2Config, strided
 from deep_speech.layers.convolution import convolve
 from deep_speech.layers.normalization import MaskedBatchNorm
@@ -39,7 +40,7 @@ class ConvolutionBlock(keras.layers.Layer):
         filters = tf.cast(self.convolution.kernel.value, images.dtype)
         images = tf.nn.relu6(convolve(tf.pad(images, [[0, 0], *margins, [0, 0]]), filters, self.sizes.stride))
         lengths = strided(lengths, self.sizes.stride[0])
-        return self.norm(images, _valid(lengths, images), training=training), lengths
+        return self.norm(images, frame_mask(lengths, images), training=training), lengths
 
 
 class Network(keras.layers.Layer):
@@ -74,10 +75,12 @@ class Network(keras.layers.Layer):
     ) -> tuple[tf.Tensor, tf.Tensor]:
         """Features [B, T, F] to float32 logits [T', B, V] and their lengths. A `seed` means training."""
         training = seed is not None
-        images = tf.where(_valid(lengths, features) > 0, features, tf.zeros([], features.dtype))[..., None]
+        images = tf.where(frame_mask(lengths, features) > 0, features, tf.zeros([], features.dtype))[
+            ..., None
+        ]
         for block in self.blocks:
             images, lengths = block(images, lengths, training=training)
-        valid = tf.transpose(_valid(lengths, images), [1, 0, 2])  # [T', B, 1]
+        valid = tf.transpose(frame_mask(lengths, images), [1, 0, 2])  # [T', B, 1]
         flat = tf.reshape(images, [tf.shape(images)[0], tf.shape(images)[1], images.shape[2:].num_elements()])
         hidden = tf.transpose(flat, [1, 0, 2])  # [T', B, D]
         if self.config.residual:
@@ -98,8 +101,3 @@ class Network(keras.layers.Layer):
         return hidden * tf.cast(
             tf.where(draws < self.config.dropout, 0.0, 1 / (1 - self.config.dropout)), hidden.dtype
         )
-
-
-def _valid(lengths: tf.Tensor, padded: tf.Tensor) -> tf.Tensor:
-    """[B, T, 1], one at the real frames of `padded` [B, T, ...]."""
-    return tf.sequence_mask(lengths, tf.shape(padded)[1], tf.float32)[:, :, None]

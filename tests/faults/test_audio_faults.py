@@ -38,7 +38,7 @@ def encoded(samples, kind, subtype, rate, channels):
         return path
     with av.open(path, "w") as container:
         stream = container.add_stream(subtype, rate, layout=["mono", "stereo"][channels - 1])
-        frame = av.AudioFrame.from_ndarray(np.ascontiguousarray(frames.T), "fltp", stream.layout.name)
+        frame = av.AudioFrame.from_ndarray(np.ascontiguousarray(frames.T), "fltp", stream.cctx.layout.name)
         frame.sample_rate = rate
         container.mux([*stream.encode(frame), *stream.encode(None)])
     return path
