@@ -52,6 +52,7 @@ class Recurrent(keras.layers.Layer):
     def build(self, inputs_shape: tuple[int | None, ...]) -> None:
         for layer in self.directions:
             layer.build((None, None, inputs_shape[-1]))
+            layer.supports_masking = True  # it obeys a mask either way, but Keras would warn that it does not
         self.second_biases = {
             layer.name: self.add_weight(
                 layer.cell.bias.shape, "zeros", name=f"{layer.name}_second_bias", autocast=False
