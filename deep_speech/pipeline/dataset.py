@@ -67,7 +67,7 @@ class TrainingData:
         self._padded_durations = recipe.model.padded_seconds(self._durations)
         elements = self._elements(manifest) if recipe.batching.elements else None
         self.plan = BatchPlan(self._durations, recipe.batching, recipe.seed, elements)
-        self.unreadable = self._loader.unreadable
+        self.unreadable, self.forget_features = self._loader.unreadable, self._loader.forget_features
         self._piece_seconds = seconds_that_fit(recipe, tokenizer.size, piece_bytes)
 
     def rounds_at_most(self) -> int:

@@ -63,6 +63,10 @@ class PieceLoader:
             return batch._replace(features=normalize(batch.features, batch.lengths, config, self._statistics))
         return batch
 
+    def forget_features(self) -> None:
+        """Only once no more batches are wanted: one that is being loaded would lack its kept rows."""
+        self._kept.clear()
+
     def _compute(self, rows: tf.Tensor, step: tf.Tensor) -> list[tf.Tensor]:
         """The frames [N, F] of the rows that are not kept, and of each its place, room and length [B, 3]."""
         config = self._recipe.features

@@ -96,7 +96,10 @@ class Recognition(Task):
         return model
 
     def steps(self, first_step: int) -> Generator[StepInput]:
-        return self._data.steps(first_step)
+        try:
+            yield from self._data.steps(first_step)
+        finally:  # the loader lies in cycles, which Python may not collect for several runs
+            self._data.forget_features()
 
     def evaluate(self, weights: Arrays, on_progress: OnProgress) -> Evaluation:
         dev = self._corpus.dev

@@ -13,6 +13,7 @@ import tensorflow as tf
 import deep_speech
 from deep_speech.ds2.model import DeepSpeech2
 from deep_speech.inference.stored import StoredModel
+from deep_speech.pipeline.loading import PieceLoader
 from deep_speech.training import loop, validation
 from deep_speech.training.step import TrainingStep
 from tests.support import TINY, checkpoint, data_flags, demo_rows, last_json, log_records
@@ -155,3 +156,17 @@ def test_more_gpus_than_there_are_is_refused(train):
     status, _, errors = train("--num_gpus=64")
     assert status == 2
     assert "TensorFlow sees 0" in errors
+
+
+def test_kept_features_are_let_go_when_training_ends(command, tmp_path, monkeypatch):
+    held, assemble = {}, PieceLoader._assemble
+
+    def counting(loader, *arguments):
+        batch = assemble(loader, *arguments)
+        held[loader] = max(held.get(loader, 0), len(loader._kept))
+        return batch
+
+    monkeypatch.setattr(PieceLoader, "_assemble", counting)
+    flags = *data_flags(tmp_path, 8, 2), f"--model_dir={tmp_path / 'run'}", "--train_epochs=1"
+    assert command("train", *TINY, *flags)[0] == 0
+    assert [(most, len(loader._kept)) for loader, most in held.items()] == [(8, 0)]
