@@ -4,6 +4,7 @@ import json
 import unicodedata
 from collections.abc import Iterable
 from functools import cached_property
+from operator import itemgetter
 from typing import Any, Self
 
 import tokenizers
@@ -44,15 +45,26 @@ def read_definition(checkpoint: Checkpoint) -> dict[str, Any]:
 def byte_level_definition(
     vocabulary: dict[str, int], merges: list[list[str]], special: dict[str, int]
 ) -> dict[str, Any]:
-    """A tokenizer.json of GPT-2's kind, in the layout that old and new versions of the library both read."""
+    """A tokenizer.json of GPT-2's kind, as tokenizers 0.23 wrote it, since runs store a hash of the text."""
     by_bytes = {"type": "ByteLevel", "add_prefix_space": False, "trim_offsets": True, "use_regex": True}
     flags = dict.fromkeys(["single_word", "lstrip", "rstrip", "normalized"], False) | {"special": True}
+    model: dict[str, Any] = {
+        "type": "BPE",
+        **dict.fromkeys(["dropout", "unk_token", "continuing_subword_prefix", "end_of_word_suffix"]),
+        **dict.fromkeys(["fuse_unk", "byte_fallback", "ignore_merges"], False),
+        "vocab": dict(sorted(vocabulary.items(), key=itemgetter(1))),
+        "merges": merges,
+    }
     return {
         "version": "1.0",
+        "truncation": None,
+        "padding": None,
         "added_tokens": [{"id": index, "content": token, **flags} for token, index in special.items()],
+        "normalizer": None,
         "pre_tokenizer": by_bytes,
-        "decoder": by_bytes,
-        "model": {"type": "BPE", "vocab": vocabulary, "merges": merges},
+        "post_processor": None,
+        "decoder": by_bytes | {"add_prefix_space": True},
+        "model": model,
     }
 
 

@@ -1,3 +1,4 @@
+import hashlib
 import json
 import shutil
 from dataclasses import replace
@@ -9,10 +10,13 @@ import tensorflow as tf
 from safetensors.numpy import load_file
 
 import deep_speech
+from deep_speech.core.bases import Checkpoint
 from deep_speech.core.errors import InputError
 from deep_speech.core.folder import stored_recipe
 from deep_speech.core.recipe import Base
 from deep_speech.core.tensors import values_of
+from deep_speech.text.hub_tokenizer import HubTokenizer
+from deep_speech.text.tokenizers import identity
 from seq2seq.pretrained.whisper.config import WhisperConfig
 from seq2seq.pretrained.whisper.languages import language_code
 from tests.support import data_flags, demo_rows, last_json
@@ -76,6 +80,15 @@ def test_a_checkpoint_with_only_the_older_tokenizer_files_spells_the_same(whispe
     (folder / "added_tokens.json").write_text(json.dumps(added | {"<|en|>": 9999}))
     with pytest.raises(InputError, match="does not fit its vocab"):
         old.tokenizer()
+
+
+def test_the_older_tokenizer_files_keep_the_identity_that_runs_have_stored(tmp_path):
+    (tmp_path / "vocab.json").write_text(json.dumps({"ab": 2, "a": 0, "b": 1}))
+    (tmp_path / "merges.txt").write_text("#version: 0.2\na b\n")
+    (tmp_path / "added_tokens.json").write_text(json.dumps({"<|en|>": 4, "<|endoftext|>": 3}))
+    tokenizer = HubTokenizer.of(Checkpoint(Base("parts"), tmp_path, {"model_type": "whisper"}, ()), 3, 3, 5)
+    by_tokenizers_0_23 = "e2325c4c451f2444c25d6c9946bdc450856492e9b240bf3f0daa383bd2bcd6dd"
+    assert hashlib.sha256(identity(tokenizer)).hexdigest() == by_tokenizers_0_23
 
 
 @pytest.mark.parametrize("trained", ["lora", "decoder", "all"])
