@@ -82,4 +82,4 @@ class FeedForward(Module):
             rows = network(tf.reshape(inputs, [-1, self.width]))
             return tf.ensure_shape(tf.reshape(rows, tf.shape(inputs)), inputs.shape)
 
-        return on_rows if self.activation is gelu and not noise.training else network
+        return on_rows if self.activation is gelu and self.fuses_gelu and not noise.training else network

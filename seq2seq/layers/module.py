@@ -73,6 +73,11 @@ class Module(keras.layers.Layer):
         self._track_variable(variable)
         return variable
 
+    @property
+    def fuses_gelu(self) -> bool:
+        """oneDNN's product that takes in a bias and a GELU is a gain in bfloat16, and slower in float32."""
+        return self.compute_dtype == "bfloat16"
+
     def cast(self, values: tf.Tensor | keras.Variable) -> tf.Tensor:
         """To the type in which this layer multiplies."""
         return tf.cast(values.value if isinstance(values, keras.Variable) else values, self.compute_dtype)

@@ -29,11 +29,11 @@ class Convolution(Module):
         windows = self.cast(self.windows(inputs))
         rows, frames, _ = tf.unstack(tf.shape(windows))
         size, channels = windows.shape[2], self.kernel.shape[2]
-        # Only after a bias does oneDNN apply the GELU inside its product.
-        bias = self.cast(tf.zeros([channels]) if self.bias is None else self.bias)
-        outputs = affine(
-            tf.reshape(windows, [-1, size]), tf.reshape(self.cast(self.kernel), [size, -1]), bias
-        )
+        bias = None if self.bias is None else self.cast(self.bias)
+        if self.fuses_gelu:  # which takes plain rows, and a bias
+            windows = tf.reshape(windows, [-1, size])
+            bias = self.cast(tf.zeros([channels])) if bias is None else bias
+        outputs = affine(windows, tf.reshape(self.cast(self.kernel), [size, channels]), bias)
         return tf.reshape(
             gelu(outputs if self.norm is None else self.norm(outputs)), [rows, frames, channels]
         )
