@@ -10,12 +10,13 @@ the next row takes a dozen integer operations (Myers's bit-vector algorithm).
 
 from collections.abc import Sequence
 
-from rapidfuzz.distance import Postfix, Prefix
+from rapidfuzz.distance import Levenshtein, Postfix, Prefix
 
 CORRECT, SUBSTITUTION, INSERTION, DELETION = "=", "S", "I", "D"
 
 # Only each block's first row is kept on the way down. The others are computed again on the way back.
 _BLOCK_ROWS = 512
+_FEW_WORDS = 64  # weighted distances go cell by cell
 
 # Bit j - 1 of each set says that D[i][j] is: one more than the cell on its left; one less than
 # that cell; one more than the cell above.
@@ -26,6 +27,8 @@ def align_words(reference: Sequence[str], hypothesis: Sequence[str]) -> str:
     """One letter of `=SID` for each step of a cheapest way from the reference to the hypothesis."""
     if reference == hypothesis:
         return CORRECT * len(reference)
+    if steps := _without_gaps(reference, hypothesis):
+        return steps
     shared = Prefix.similarity(reference, hypothesis)  # a shared beginning changes no tie
     reference, hypothesis = reference[shared:], hypothesis[shared:]
     # A shared end can. But D never falls along a diagonal, so without a tie at its first word it has none.
@@ -34,6 +37,17 @@ def align_words(reference: Sequence[str], hypothesis: Sequence[str]) -> str:
         if steps.endswith(CORRECT):
             return CORRECT * shared + steps + CORRECT * spare
     return CORRECT * shared + _walk_table(reference, hypothesis)
+
+
+def _without_gaps(reference: Sequence[str], hypothesis: Sequence[str]) -> str | None:
+    """Word against word, if every way with an insertion costs more. Most short utterances are so."""
+    if not len(reference) == len(hypothesis) <= _FEW_WORDS:
+        return None
+    pairs = zip(reference, hypothesis, strict=True)
+    steps = "".join([CORRECT if said == heard else SUBSTITUTION for said, heard in pairs])
+    # At these weights, a way that only ties is the cheaper for its gaps.
+    cheapest = Levenshtein.distance(reference, hypothesis, weights=(_FEW_WORDS, _FEW_WORDS, _FEW_WORDS + 1))
+    return steps if cheapest == (_FEW_WORDS + 1) * steps.count(SUBSTITUTION) else None
 
 
 def _walk_table(reference: Sequence[str], hypothesis: Sequence[str]) -> str:

@@ -45,10 +45,10 @@ def origins_of(manifest: Manifest) -> list[Origin]:
     return list(map(Origin, manifest["speaker"].tolist(), manifest["path"].tolist(), *times, strict=True))
 
 
-def choose_groups(origins: Sequence[Origin], at_least: int = MIN_GROUPS) -> Groups:
+def choose_groups(origins: Sequence[Origin]) -> Groups:
     """Speakers, else recordings, else utterances: the first that is known throughout and has enough."""
     for unit, field in (("speakers", "speaker"), ("recordings", "path")):
         labels = [getattr(origin, field) for origin in origins]
-        if all(labels) and at_least <= len(set(labels)) < len(labels):
+        if all(labels) and MIN_GROUPS <= len(set(labels)) < len(labels):
             return Groups(unit, labels)
     return Groups()

@@ -1,5 +1,6 @@
 """The files that an evaluation leaves: `ref.trn`, `hyp.trn`, `wer_<split>.txt`, sclite's tables and notes."""
 
+from functools import lru_cache
 from pathlib import Path
 
 from deep_speech.core.files import write_text
@@ -68,7 +69,12 @@ def format_report(scores: Scores) -> str:
 
 def _counts(steps: str) -> str:
     inserted, deleted, substituted = steps.count(INSERTION), steps.count(DELETION), steps.count(SUBSTITUTION)
-    errors, words = inserted + deleted + substituted, len(steps) - inserted
+    return _described(len(steps) - inserted, inserted, deleted, substituted)
+
+
+@lru_cache(maxsize=1 << 12)
+def _described(words: int, inserted: int, deleted: int, substituted: int) -> str:
+    errors = inserted + deleted + substituted
     return (
         f"%WER {error_rate(100 * errors, words):.2f} "
         f"[ {errors} / {words}, {inserted} ins, {deleted} del, {substituted} sub ]"

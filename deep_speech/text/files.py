@@ -64,7 +64,7 @@ def stream_lines(path: Path) -> Generator[str]:
 
 def unquoted(cell: str) -> str:
     """Without the quotes that a spreadsheet puts round a cell which holds a comma or a quote."""
-    quoted = _QUOTED_CELL.fullmatch(cell)
+    quoted = cell.startswith('"') and _QUOTED_CELL.fullmatch(cell)
     return quoted[1].replace('""', '"') if quoted else cell
 
 

@@ -5,10 +5,13 @@ import re
 import unicodedata
 from collections.abc import Callable, Mapping
 from itertools import filterfalse, repeat
+from typing import TYPE_CHECKING
 
 from deep_speech.core.errors import InputError
-from deep_speech.core.recipe import Tokens
 from deep_speech.core.registry import suggestion
+
+if TYPE_CHECKING:
+    from deep_speech.core.recipe import Tokens
 
 APOSTROPHES = "'’‘ʼ`´′＇"
 SPOKEN_MARKS = "#%&@‰§"  # Unicode files these under punctuation, but they stand for words
@@ -41,6 +44,8 @@ class _BasicCharacters(dict[int, str]):
 
 
 _BASIC_CHARACTERS = _BasicCharacters()
+# The same for ASCII, as bytes are translated ten times sooner.
+_BASIC_BYTES = bytes(range(128)).decode().lower().translate(_BASIC_CHARACTERS).encode().ljust(256)
 _APOSTROPHE_RUN = re.compile("''+")
 # Ligatures, Arabic's shaped letters, and full-width and half-width forms.
 _PRESENTATION_FORMS = re.compile("[\ufb00-\ufdff\ufe70-\ufefc\uff01-\uffee]+")
@@ -58,10 +63,12 @@ def _none(text: str) -> str:
 
 
 def _basic(text: str) -> str:
-    # lower(), unlike casefold(), keeps ß and the final ς. It would give İ a second, combining dot.
-    text = unicodedata.normalize("NFC", text).replace("İ", "i").lower().translate(_BASIC_CHARACTERS)
-    if text.isascii() and "'" not in text:  # most texts, which need no more
-        return " ".join(text.split())
+    if text.isascii():
+        text = text.encode().translate(_BASIC_BYTES).decode()
+        if "'" not in text:  # most texts, which need no more
+            return " ".join(text.split()) if "  " in text else text.strip()
+    else:  # lower(), unlike casefold(), keeps ß and the final ς. It would give İ a second, combining dot.
+        text = unicodedata.normalize("NFC", text).replace("İ", "i").lower().translate(_BASIC_CHARACTERS)
     words = map(str.strip, _APOSTROPHE_RUN.sub(" ", text).split(), repeat("'" + JOINERS))
     return unicodedata.normalize("NFC", " ".join(filter(None, words)))
 

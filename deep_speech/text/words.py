@@ -1,7 +1,7 @@
 """The words of a text. Where a script has no spaces, each character stands for a word."""
 
 import unicodedata
-from collections.abc import Iterable
+from collections.abc import Collection
 from typing import NamedTuple
 
 import regex
@@ -48,8 +48,10 @@ def without_optional_spaces(text: str) -> str:
     return text if text.isascii() else _OPTIONAL_SPACE.sub("", text)
 
 
-def judging_rate(references: Iterable[str]) -> str:
+def judging_rate(references: Collection[str]) -> str:
     """`cer` where most words are in a script without spaces, since the WER then counts wrong sentences."""
+    if all(map(str.isascii, references)):
+        return "wer"
     unspaced = spaced = 0
     for text in references:
         others, count = (text, 0) if text.isascii() else _UNSPACED_CHARACTER.subn(" ", text)
