@@ -83,13 +83,10 @@ class TrainingData:
 
     def steps(self, first_step: int) -> Generator[StepInput]:
         """Global batches without end, from `first_step` on. The audio of earlier steps is not read."""
-        planned = tf.data.Dataset.from_generator(
-            lambda: (
-                (piece, step)
-                for step, pieces in self._planned(first_step)
-                for piece in pieces_of(self._own, pieces, self._replicas)
-            ),
-            output_signature=(tf.TensorSpec([None], tf.int64), tf.TensorSpec([], tf.int64)),
+        planned = _endless(
+            (piece.astype(np.int64), np.int64(step))
+            for step, pieces in self._planned(first_step)
+            for piece in pieces_of(self._own, pieces, self._replicas)
         )
         ahead = PIECES_AHEAD * len(self._own)
         dataset = planned.map(self._loader.load, num_parallel_calls=ahead, deterministic=True).prefetch(ahead)
@@ -124,3 +121,14 @@ class TrainingData:
         later = itertools.chain.from_iterable(map(self.plan.steps, itertools.count(epoch + 1)))
         for step, batches in enumerate(itertools.chain(self.plan.steps(epoch, done), later), first_step):
             yield step, split_step(batches, self._padded_durations, self._piece_seconds, self._replicas)
+
+
+def _endless(pieces: Iterator[tuple[np.ndarray, np.int64]]) -> tf.data.Dataset:
+    """`Dataset.from_generator` would make glibc map and unmap each array over 128 kB, in the whole process."""
+
+    @tf.autograph.experimental.do_not_convert
+    def take(_: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor]:
+        rows, step = tf.numpy_function(lambda: next(pieces), [], [tf.int64, tf.int64], stateful=True)
+        return tf.ensure_shape(rows, [None]), tf.ensure_shape(step, [])
+
+    return tf.data.Dataset.counter().map(take)

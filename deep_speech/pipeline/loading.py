@@ -151,6 +151,8 @@ class PieceLoader:
 
     def _perturb(self, samples: np.ndarray, row: int, step: int) -> np.ndarray:
         rate, config = self._recipe.features.sample_rate, self._recipe.augmentation
+        if not config.changes_waveform:
+            return samples
         random, batch_random = self._random(step, row, WAVEFORM_DRAWS), self._random(step, 0, BATCH_DRAWS)
         perturbed = perturb(samples, rate, config, self._noise, random, batch_random)
         return perturbed if len(perturbed) <= self._longest * rate else samples  # never words without audio
