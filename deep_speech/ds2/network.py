@@ -18,6 +18,7 @@ from deep_speech.ds2.config import Convolution, Ds2Config, strided
 from deep_speech.layers.convolution import convolve
 from deep_speech.layers.normalization import MaskedBatchNorm
 from deep_speech.layers.recurrent import Recurrent
+from deep_speech.layers.spectral import convolve_by_bins, suits_bins
 
 
 class ConvolutionBlock(keras.layers.Layer):
@@ -38,9 +39,14 @@ class ConvolutionBlock(keras.layers.Layer):
         # makes its gradient up to 100 times slower on the CPU.
         margins = [[(size - 1) // 2, size // 2] for size in self.sizes.kernel]
         filters = tf.cast(self.convolution.kernel.value, images.dtype)
-        images = tf.nn.relu6(convolve(tf.pad(images, [[0, 0], *margins, [0, 0]]), filters, self.sizes.stride))
+        images = tf.pad(images, [[0, 0], *margins, [0, 0]])
+        # An export may run on any device, so it keeps the plain operation.
+        if training and suits_bins(filters, self.sizes.stride):
+            images = convolve_by_bins(images, filters, self.sizes.stride[0])
+        else:
+            images = convolve(images, filters, self.sizes.stride)
         lengths = strided(lengths, self.sizes.stride[0])
-        return self.norm(images, frame_mask(lengths, images), training=training), lengths
+        return self.norm(tf.nn.relu6(images), frame_mask(lengths, images), training=training), lengths
 
 
 class Network(keras.layers.Layer):
