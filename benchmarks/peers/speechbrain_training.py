@@ -63,10 +63,10 @@ class Batches:
         yield from random.sample(batches, len(batches)) if is_shuffled else batches
 
 
-def augment(features: Tensor, step: int) -> Tensor:
+def augment(features: Tensor, step: int, stretch: float) -> Tensor:
     """[T, F] to [T', F]. SpeechBrain's augmenters have no stretch, no warp of this kind and no ramp."""
     frames, bands = features.shape
-    stretched = round(frames * (1 + random.uniform(-STRETCH, STRETCH)))
+    stretched = round(frames * stretch)
     features = features[torch.linspace(0, frames - 1, stretched).round().long()]
     source = (torch.arange(bands) * (1 + random.uniform(-WARP, WARP))).clamp(max=bands - 1)
     features = features[:, source.long()].lerp(features[:, source.ceil().long()], source.frac())
@@ -125,9 +125,10 @@ class Recipe(sb.Brain):
             model = self.average.module
             return self.search(model.body.encode(model.front_end(features), shares), shares)[0]
         lengths, model = (shares * features.shape[1]).round().long(), self.modules
+        stretch = 1 + random.uniform(-STRETCH, STRETCH)
         features, shares = batch_pad_right(
             [
-                augment(one[:length], self.optimizer_step)
+                augment(one[:length], self.optimizer_step, stretch)
                 for one, length in zip(features, lengths, strict=True)
             ]
         )

@@ -124,7 +124,7 @@ class TrainingData:
 
 
 def _endless(pieces: Iterator[tuple[np.ndarray, np.int64]]) -> tf.data.Dataset:
-    """`Dataset.from_generator` would make glibc map and unmap each array over 128 kB, in the whole process."""
+    """`Dataset.from_generator` would make glibc map each array over 128 kB anew, in the whole process."""
 
     @tf.autograph.experimental.do_not_convert
     def take(_: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor]:
