@@ -5,6 +5,7 @@ transcribed one clip, as a program would that calls it often.
 """
 
 import argparse
+import os
 import shlex
 import sys
 import tempfile
@@ -19,9 +20,10 @@ CALL = """
 import json, time, deep_speech
 from pathlib import Path
 model = {model!r}
-if {needs_recognizer}:
-    recognizer = deep_speech.load(model)
-    recognizer.transcribe("clip.flac")
+recognizer = deep_speech.load(model)
+recognizer.transcribe("clip.flac")
+def texts(path):
+    return [line.rpartition("(")[0] for line in lines(path)]
 def lines(path):
     return Path(path).read_text(encoding="utf-8").splitlines()
 started = time.perf_counter()
@@ -47,7 +49,8 @@ def _one_by_one(kind: str) -> Case:
     return _evaluate(kind, "--batch_size=1", ", one at a time", call)
 
 
-# In order: some read what others wrote.
+# The features that read what another wrote, which comes first below.
+NEEDS = {"score": "evaluate", "report": "evaluate", "tune": "train_lm"}
 CASES = [
     Case(
         "transcribe",
@@ -82,7 +85,7 @@ CASES = [
         "score",
         "the long utterances",
         "score --ref=long/ref.trn --hyp=long/hyp.trn",
-        "deep_speech.wer_interval(lines('long/ref.trn'), lines('long/hyp.trn'))",
+        "deep_speech.wer_interval(texts('long/ref.trn'), texts('long/hyp.trn'))",
     ),
     Case(
         "report", "the same", "report long --out=page.html", "deep_speech.report('long', out='called.html')"
@@ -108,6 +111,8 @@ def write_inputs(options: argparse.Namespace, folder: Path) -> dict[str, str]:
 
     def first_rows(name: str, manifest: Path, hours: float) -> list[tuple[Path, str]]:
         table = read_manifests([manifest])
+        if table[["start", "end"]].notna().any(axis=None):
+            raise SystemExit(f"{manifest} has spans. Give a manifest of whole files.")
         ends = np.cumsum([audio_seconds(path) for path in table["path"]])
         count = max(int(np.searchsorted(ends, 3600 * hours)), 1)
         rows = list(zip(map(Path, table["path"]), table["transcript"], strict=True))[:count]
@@ -134,12 +139,14 @@ def write_inputs(options: argparse.Namespace, folder: Path) -> dict[str, str]:
 
 def time_case(case: Case, model: str, folder: Path) -> str:
     """The cells of the command, and of the call."""
+    os.environ["DEEP_SPEECH_CHECKS"] = tempfile.mkdtemp(dir=folder)  # so that no audio check is remembered
     words = [word.format(model=model) for word in shlex.split(case.command)]
     command = measure([sys.executable, "-m", "deep_speech", *words], folder)
     cells = f"{command['process_seconds']:.1f} s | {command['peak_gigabytes']:.2f} |"
     if not case.call:
         return f"{cells} |"
-    program = CALL.format(model=model, needs_recognizer="recognizer" in case.call, call=case.call)
+    os.environ["DEEP_SPEECH_CHECKS"] = tempfile.mkdtemp(dir=folder)
+    program = CALL.format(model=model, call=case.call)
     return f"{cells} {measure([sys.executable, '-c', program], folder)['call_seconds']:.3g} s |"
 
 
@@ -152,12 +159,13 @@ def main() -> None:
     parser.add_argument("--hours", type=float, default=2, help="at most, of each")
     parser.add_argument("--features", nargs="+", choices=features, default=features)
     options = parser.parse_args()
+    chosen = {*options.features, *map(NEEDS.get, options.features)}
     model = str(Path(options.model).absolute()) if Path(options.model).exists() else options.model
     with tempfile.TemporaryDirectory() as scratch:
         with ProcessPoolExecutor(1) as pool:
             lengths = pool.submit(write_inputs, options, Path(scratch)).result()
         print("| Feature | Input | Command | Its peak GB | From Python |\n|---|---|---|---|---|")
-        for case in (case for case in CASES if case.feature in options.features):
+        for case in (case for case in CASES if case.feature in chosen):
             cells = time_case(case, model, Path(scratch))
             print(f"| `{case.feature}` | {case.given.format_map(lengths)} | {cells}", flush=True)
 

@@ -26,7 +26,10 @@ def as_begun(identity: Identity) -> Identity:
         theirs = other.facts()
         earlier = {key: pair[0] for key, pair in _RETUNED.items() if (theirs.get(key), ours.get(key)) == pair}
         if _NEW_KEYS.keys() <= earlier.keys() and {*identity.differences(other, False)} == earlier.keys():
-            logger.info(f"The run in {folder} keeps its values of {', '.join(earlier)}.")
+            logger.info(
+                f"The run in {folder} keeps its values of {', '.join(earlier)}. "
+                "For other values, name a new --model_dir."
+            )
             # Kept features would round otherwise than those that it has learned from.
             changes = earlier | {"run.kept_features_gigabytes": 0}
             return replace(identity, recipe=settings.changed(identity.recipe, changes))

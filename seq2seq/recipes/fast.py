@@ -29,7 +29,7 @@ SEQ2SEQ_FAST = replace(
         decoder_size=96,
         location_reach=15,
     ),
-    optimizer=replace(DS2_FAST.optimizer, hold_steps=None),
+    optimizer=replace(DS2_FAST.optimizer, hold_steps=None, muon_filters=False),
     search=Search(beam_size=8, rules="gigaspeech", ctc_weight=0.5, lm_weight=0.5, length_bonus=0.5),
     validation=Validation(beam_size=1, lm_weight=0),
 )

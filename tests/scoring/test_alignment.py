@@ -1,3 +1,4 @@
+import itertools
 import random
 
 import pytest
@@ -46,6 +47,11 @@ def test_equals_the_full_table(block_rows, monkeypatch):
         reference, hypothesis = (rng.choices(words, k=rng.randint(0, longest)) for _ in range(2))
         ending = rng.choices(words, k=rng.choice([0, 2, 5]))
         reference, hypothesis = reference + ending, hypothesis + ending
+        assert align_words(reference, hypothesis) == full_table_alignment(reference, hypothesis)
+
+
+def test_texts_of_one_length_equal_the_full_table():
+    for reference, hypothesis in itertools.product(itertools.product("abc", repeat=4), repeat=2):
         assert align_words(reference, hypothesis) == full_table_alignment(reference, hypothesis)
 
 

@@ -66,3 +66,11 @@ def test_none_and_unknown():
     assert get_normalizer("none")("A, b") == "A, b"
     with pytest.raises(InputError, match="Did you mean 'basic'"):
         get_normalizer("basik")
+
+
+def test_ascii_is_normalised_as_it_is_beside_other_letters():
+    basic = get_normalizer("basic")
+    for character in map(chr, range(128)):
+        for pattern in ("_", "a_b", "_A", "A_", "a _ b", "it's__", " a'_'b "):
+            text = pattern.replace("_", character)
+            assert f"é {basic(text)}".strip() == basic(f"é {text}")
