@@ -15,7 +15,7 @@ import soundfile
 
 from deep_speech.audio.reading import read_audio
 from deep_speech.core.backend import start_tensorflow
-from deep_speech.core.recipe import Augmentation, Batching, Recipe, Run
+from deep_speech.core.recipe import Augmentation, Batching, Recipe, Run, Tokens
 from deep_speech.corpora.audit import audit
 from deep_speech.corpora.manifest import Manifest, read_manifests
 from deep_speech.pipeline.plan import BatchPlan
@@ -38,7 +38,7 @@ def times_real_time(manifest: Manifest, recipe: Recipe, noise: Path) -> float:
     from deep_speech.pipeline.dataset import TrainingData
     from deep_speech.pipeline.statistics import measure_statistics
 
-    recipe = replace(recipe, batching=Batching(size=8), run=Run())
+    recipe = replace(recipe, batching=Batching(size=8), run=Run(), tokens=Tokens())
     bands = measure_statistics(manifest, recipe)
     data = TrainingData(manifest, Vocabulary.english(), recipe, 1, 1e12, bands, [noise])
     steps = data.steps(0)

@@ -11,6 +11,7 @@ from statistics import fmean
 from typing import Any, NamedTuple, TextIO
 
 import tensorflow as tf
+from tensorboard.plugins.scalar.metadata import create_summary_metadata
 
 from deep_speech.core.folder import CURVES, LOG
 from deep_speech.training.step import StepResult
@@ -30,6 +31,9 @@ PLOTTED = {
     ),
     "accuracy": ("accuracy",),
 }
+# `tf.summary.scalar` makes this message anew each time. Now and then protobuf answers such churn by handing
+# the heap's free pages back, which the next steps then have to fault in again.
+_SCALAR = create_summary_metadata(display_name=None, description=None).SerializeToString()
 
 
 class StepNote(NamedTuple):
@@ -61,7 +65,7 @@ class Journal:
         print(json.dumps(record), file=self._log, flush=True)
         with self._curves.as_default(step):
             for name in values.keys() & self._plotted.get(event, ()):
-                tf.summary.scalar(f"{event}/{name}", values[name])
+                tf.summary.write(f"{event}/{name}", tf.cast(values[name], tf.float32), metadata=_SCALAR)
         for listener in self._listeners:
             listener(record)
 
