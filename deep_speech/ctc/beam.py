@@ -12,8 +12,10 @@ which is cheaper than adding logarithms. A trained model leaves a handful of can
 few, plain Python is quicker than arrays.
 """
 
+import gc
 import math
 from collections.abc import Iterator
+from contextlib import contextmanager
 from operator import itemgetter
 
 import numpy as np
@@ -49,6 +51,19 @@ _Beam = dict[_Prefix, tuple[float, float, float]]
 _Candidate = tuple[float, float, float, _Prefix]
 
 
+@contextmanager
+def _collector_paused() -> Iterator[None]:
+    """The tree has no cycles, but its many nodes would have Python search the whole program for some."""
+    was_enabled = gc.isenabled()
+    gc.disable()
+    try:
+        yield
+    finally:
+        if was_enabled:
+            gc.enable()
+
+
+@_collector_paused()
 def prefix_beam_search(
     log_probs: np.ndarray, blank: int, search: Search, words: WordScorer | None = None
 ) -> list[Hypothesis]:

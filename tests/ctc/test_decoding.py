@@ -1,3 +1,4 @@
+import gc
 from collections import defaultdict
 from itertools import groupby, product
 from types import SimpleNamespace
@@ -6,6 +7,7 @@ import numpy as np
 import pytest
 
 from deep_speech.core.recipe import MAX_BEAM_SIZE, Search
+from deep_speech.ctc.beam import prefix_beam_search
 from deep_speech.ctc.decoding import ctc_hypotheses, frames_needed
 
 
@@ -143,3 +145,15 @@ def test_frames_needed_is_the_length_of_the_shortest_alignment():
             shortest.setdefault(collapse(path, 2), frames)
     assert {labels: frames_needed(labels) for labels in shortest} == shortest
     assert frames_needed(np.frombuffer(b"hello", np.uint8)) == 6
+
+
+@pytest.mark.parametrize("was_enabled", [True, False])
+def test_a_search_leaves_the_collector_as_it_was_and_nothing_for_it(was_enabled):
+    log_probs = np.log(np.random.default_rng(0).dirichlet(np.ones(5), 30))
+    gc.collect()
+    (gc.enable if was_enabled else gc.disable)()
+    try:
+        prefix_beam_search(log_probs, 0, Search(beam_size=4))
+        assert (gc.isenabled(), gc.collect()) == (was_enabled, 0)
+    finally:
+        gc.enable()
