@@ -47,7 +47,7 @@ def _convolve_each(images: tf.Tensor, filters: tf.Tensor, strides: Strides) -> t
     def differentiable(*inputs: tf.Tensor) -> tuple[tf.Tensor, Callable]:
         def gradients(d_outputs: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor]:
             return tf.map_fn(
-                lambda parts: convolution_gradients(*parts, strides),
+                lambda parts: convolution_gradients(parts[0], parts[1], parts[2], strides),
                 (*inputs, d_outputs),
                 fn_output_signature=(tf.float32, tf.float32),
             )

@@ -22,6 +22,7 @@ from deep_speech.training.best import BestModel
 from deep_speech.training.checkpoint import restore_checkpoint, save_checkpoint
 from deep_speech.training.devices import Devices
 from deep_speech.training.display import open_display
+from deep_speech.training.heap import keep_freed_memory
 from deep_speech.training.journal import Listener, Logged, StepNote, open_journal, recover_log
 from deep_speech.training.limits import Limits
 from deep_speech.training.pace import Pace
@@ -169,6 +170,7 @@ class Trainer:
                 f"to step {step + 1}. The last checkpoint from before them is kept. "
                 "Try a lower --learning_rate, or --precision=float32."
             )
+        keep_freed_memory()  # not sooner, as what reading the corpus took should go back
         self.progress.step += 1
         try:
             self.task.track_rows(self.progress.unreadable)
