@@ -9,16 +9,13 @@ from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
-import pyarrow as pa
-import pyarrow.compute as pc
 
 from deep_speech.core.errors import InputError
 from deep_speech.words import arpa
+from deep_speech.words.cells import Cells, Vocabulary
 from deep_speech.words.tables import Ngrams
 
-BLOCK_CHARACTERS = 1 << 21
-# Arrow hashes the vocabulary again for each block, so the blocks grow with it.
-BLOCK_CHARACTERS_PER_WORD = 24
+BLOCK_CHARACTERS = 120_000  # so that a block's arrays stay in the processor's cache
 
 _HEADING = re.compile(rb"\n[ \t]*(\\[^\n]*)")
 _ADVICE = "If it is cut short, fetch it again."
@@ -34,13 +31,12 @@ def read_sections(
     path: Path, counts: Sequence[int], numbers: Mapping[str, int]
 ) -> Iterator[Iterator[Ngrams]]:
     """Each order's n-grams, in turn. `numbers` has every word that they may hold."""
-    vocabulary = pa.array(map(_as_bytes, numbers), pa.large_binary(), size=len(numbers))
-    renumbered = np.fromiter(numbers.values(), np.int32)
+    vocabulary = Vocabulary({_as_bytes(word): number for word, number in numbers.items()})
 
     def section(order: int, blocks: Iterable[_Block]) -> Iterator[Ngrams]:
         promised, listed = counts[order - 1], 0
         for block in blocks:
-            ngrams = _Rows(path, block).ngrams(vocabulary, renumbered)
+            ngrams = _Rows(path, block).ngrams(vocabulary)
             if (listed := listed + len(ngrams.words)) <= promised:
                 yield ngrams
         if listed != promised:
@@ -49,17 +45,15 @@ def read_sections(
                 + _ADVICE
             )
 
-    size = max(BLOCK_CHARACTERS, BLOCK_CHARACTERS_PER_WORD * len(numbers))
-    for order, blocks in groupby(_blocks(path, len(counts), size), attrgetter("order")):
+    for order, blocks in groupby(_blocks(path, len(counts)), attrgetter("order")):
         yield section(order, blocks)
-    pa.default_memory_pool().release_unused()
 
 
-def _blocks(path: Path, orders: int, size: int) -> Iterator[_Block]:
+def _blocks(path: Path, orders: int) -> Iterator[_Block]:
     """At least one for each order. It reads to the very end, where gzip keeps its checksum."""
     headings, order = [*map(arpa.heading, range(1, orders + 1)), arpa.END_MARK], 0
     with arpa.below_data_mark(path) as (file, row):
-        while text := file.read(size) + file.readline(arpa.MAX_LINE):
+        while text := file.read(BLOCK_CHARACTERS) + file.readline(arpa.MAX_LINE):
             whole_lines = b"\n%b\n" % _as_bytes(text.removesuffix("\n"))
             for place, piece in enumerate(_HEADING.split(whole_lines)):
                 is_heading = place % 2
@@ -83,19 +77,13 @@ class _Rows:
 
     def __init__(self, path: Path, block: _Block) -> None:
         self._path, self._block = path, block
-        text = np.frombuffer(block.text, np.uint8)
-        is_line_end = text == ord("\n")
-        is_gap = is_line_end | (text == ord(" ")) | (text == ord("\t"))
-        edges = np.append(0, 1 + np.flatnonzero(is_gap[1:] != is_gap[:-1]))
-        # Gaps and cells take turns, so the text needs no copy.
-        buffers = [None, pa.py_buffer(edges), pa.py_buffer(block.text)]
-        self._pieces = pa.Array.from_buffers(pa.large_binary(), len(edges) - 1, buffers)
-        firsts = np.searchsorted(edges[1::2], np.flatnonzero(is_line_end))
+        self._cells = Cells(block.text)
+        firsts = self._cells.line_firsts
         widths = np.diff(firsts)
         self._lines = np.flatnonzero(widths)
         self._firsts, self._widths = firsts[self._lines], widths[self._lines]
 
-    def ngrams(self, vocabulary: pa.Array, numbers: np.ndarray) -> Ngrams:
+    def ngrams(self, vocabulary: Vocabulary) -> Ngrams:
         order, rows = self._block.order, np.arange(len(self._lines))
         has_backoff = self._widths == order + 2
         self._require(
@@ -106,21 +94,14 @@ class _Rows:
         backoffs[has_backoff] = self._floats(rows[has_backoff], order + 1)
         self._require(probabilities <= 0, "has a log probability that is not 0 or less")
         self._require(backoffs < np.inf, "has a back-off that is not finite")
-        cells = self._cells((self._firsts[:, None] + np.arange(1, order + 1)).ravel())
-        places = pc.index_in(cells, vocabulary).fill_null(-1).to_numpy().reshape(-1, order)
-        self._require(places >= 0, f"has a word that is not under {arpa.heading(1)}")
-        return Ngrams(numbers[places], probabilities, backoffs)
-
-    def _cells(self, places: np.ndarray) -> pa.Array:
-        return self._pieces.take(2 * places + 1)
+        words = vocabulary.numbers(self._cells, self._firsts[:, None] + np.arange(1, order + 1))
+        self._require(words >= 0, f"has a word that is not under {arpa.heading(1)}")
+        return Ngrams(words, probabilities, backoffs)
 
     def _floats(self, rows: np.ndarray, column: int) -> np.ndarray:
-        cells = self._cells(self._firsts[rows] + column)
-        if (floats := _as_floats(cells)) is None:
-            # Arrow does not say which cell it is.
-            first = bisect_left(
-                range(len(cells)), True, key=lambda last: _as_floats(cells[: last + 1]) is None
-            )
+        places, read = self._firsts[rows] + column, self._cells.floats
+        if (floats := read(places)) is None:
+            first = bisect_left(range(len(places)), True, key=lambda last: read(places[: last + 1]) is None)
             raise self._fault(rows[first], "has text where a number should be")
         return floats
 
@@ -136,13 +117,6 @@ class _Rows:
 def _fault(path: Path, row: int, line: bytes, complaint: str) -> InputError:
     shown = line.decode(errors="replace").strip()[:60]
     return InputError(f"{path}, row {row}: {shown!r} {complaint}. {_ADVICE}")
-
-
-def _as_floats(cells: pa.Array) -> np.ndarray | None:
-    try:
-        return cells.cast(pa.float32()).to_numpy()
-    except pa.ArrowInvalid:
-        return None
 
 
 def _as_bytes(text: str) -> bytes:

@@ -17,6 +17,7 @@ from deep_speech.core.files import file_sha256, replacing, user_path
 from deep_speech.text.words import has_unspaced
 from deep_speech.words import arpa
 from deep_speech.words.arpa import END, MARKS, START, UNKNOWN
+from deep_speech.words.arpa_sections import read_sections
 from deep_speech.words.folding import fold, speller
 from deep_speech.words.tables import BackoffTables
 
@@ -99,8 +100,6 @@ class NgramModel:
 
     def load(self) -> BackoffTables:
         if self._tables is None:
-            from deep_speech.words.arpa_sections import read_sections  # pyarrow is slow to import
-
             counts, listed = self._head.counts, self._head.unigrams
             for mark in (MARKS[START], MARKS[END]):
                 if mark not in listed:

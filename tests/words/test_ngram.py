@@ -18,7 +18,6 @@ WITH_UNKNOWN = ARPA.replace("1=6", "1=7").replace("-1.7\t", "-0.4\t<UNK>\n-1.7\t
 @pytest.fixture(params=[1, 50, arpa_sections.BLOCK_CHARACTERS])
 def any_block_size(request, monkeypatch):
     monkeypatch.setattr(arpa_sections, "BLOCK_CHARACTERS", request.param)
-    monkeypatch.setattr(arpa_sections, "BLOCK_CHARACTERS_PER_WORD", 0)
 
 
 def loaded(folder, content):
@@ -106,10 +105,10 @@ def test_an_odd_word_is_one_word_and_leaves_the_others_alone(word, tmp_path):
     assert model.score(model.score(model.start, "a")[1], "b")[0] == pytest.approx(-0.6 * math.log(10))
 
 
-def test_the_words_are_read_without_pyarrow_or_pandas(tmp_path):
+def test_a_model_is_loaded_without_pyarrow_or_pandas(tmp_path):
     code = (
         "import pathlib, sys; from deep_speech.words.ngram import NgramModel; "
-        "NgramModel(pathlib.Path(sys.argv[1])); print({'pyarrow', 'pandas'} & set(sys.modules))"
+        "NgramModel(pathlib.Path(sys.argv[1])).load(); print({'pyarrow', 'pandas'} & set(sys.modules))"
     )
     command = [sys.executable, "-c", code, loaded(tmp_path, ARPA).path]
     assert subprocess.check_output(command, text=True).strip() == "set()"
