@@ -76,6 +76,8 @@ def run(values: flags.FlagValues, files: list[str]) -> int:
     ]
     if not scored[0].words:
         logger.warning("%s has no words once normalised, so the rates are counts of insertions.", ref)
+    for folder, hyp, scores in zip(folders, hyps, scored, strict=False):
+        write_reports(scores, folder, ref.stem, str(hyp))
     for hyp, scores in zip(hyps, scored, strict=True):
         logger.info("%s%s", f"{hyp}: " if values.hyp2 else "", scores.headline())
     summary = scored[0].summary()
@@ -83,8 +85,7 @@ def run(values: flags.FlagValues, files: list[str]) -> int:
         comparison = compare_scores(*scored)
         logger.info("%s", comparison.verdict(*map(str, hyps)))
         summary = comparison.summary()
-    for folder, hyp, scores in zip(folders, hyps, scored, strict=False):
-        write_reports(scores, folder, ref.stem, str(hyp))
+    for folder in folders:
         logger.info("The alignments are in %s", report_paths(folder, ref.stem)[-1])
     print(json.dumps(summary | {"seconds": round(time.perf_counter() - started, 3)}))
     return 0
