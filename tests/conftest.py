@@ -93,3 +93,12 @@ def restore_logging():
     yield
     logger = logging.getLogger("deep_speech")
     logger.handlers, logger.propagate = [], True
+
+
+@pytest.fixture(params=["plain", "as_if_wide"])
+def either_product(request, monkeypatch):
+    """Also sends a small layer's products the way of those whose width is a multiple of 1,024."""
+    if request.param == "as_if_wide":
+        values = {"COLLIDING_WIDTH": 1, "PANEL_COLUMNS": 1, "LEAST_FOR_PANELS": 0, "NARROW": range(100)}
+        for name, value in values.items():
+            monkeypatch.setattr(f"deep_speech.layers.products.{name}", value)

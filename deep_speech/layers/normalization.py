@@ -7,6 +7,7 @@ import tensorflow as tf
 
 # Early on, the moving statistics cover about the last 1 / WARMUP of the updates so far.
 WARMUP = 9
+EPSILON = 1e-5
 
 
 class MaskedBatchNorm(keras.layers.Layer):
@@ -15,10 +16,9 @@ class MaskedBatchNorm(keras.layers.Layer):
     Outputs are zero where padded. Keras's own layer does not synchronise when it is given a mask.
     """
 
-    def __init__(self, momentum: float = 0.997, epsilon: float = 1e-5, **kwargs: Any) -> None:
+    def __init__(self, momentum: float = 0.997, **kwargs: Any) -> None:
         super().__init__(autocast=False, **kwargs)
         self.momentum = momentum
-        self.epsilon = epsilon
 
     def build(self, inputs_shape: tuple[int | None, ...]) -> None:
         def add(
@@ -44,7 +44,7 @@ class MaskedBatchNorm(keras.layers.Layer):
             self._remember(mean, variance)
         else:
             centred, variance = rows - frames.spread(self.moving_mean.value), self.moving_variance.value
-        gain = self.scale.value * tf.math.rsqrt(variance + self.epsilon)
+        gain = self.scale.value * tf.math.rsqrt(variance + EPSILON)
         outputs = (centred * frames.spread(gain) + frames.spread(self.offset.value)) * frames.valid
         return tf.ensure_shape(
             tf.reshape(tf.cast(outputs, self.compute_dtype), tf.shape(inputs)), inputs.shape

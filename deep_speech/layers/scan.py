@@ -12,6 +12,7 @@ from dataclasses import dataclass
 import tensorflow as tf
 
 from deep_speech.layers.cells import Cell, Tensors
+from deep_speech.layers.products import kernel_gradient, times
 
 Arrays = tuple[tf.TensorArray, ...]
 
@@ -79,11 +80,12 @@ class Scan:
     ) -> tuple[tf.Tensor, Arrays]:
         steps = self._steps
         driven_at, mask_at = steps.unstack(driven), steps.unstack(self.mask)
+        project = times(kernel)
 
         def step(
             t: tf.Tensor, output: tf.Tensor, state: Tensors, outputs: tf.TensorArray, saved: Arrays
         ) -> tuple:
-            recurrent = tf.matmul(output, kernel)
+            recurrent = project(output)
             for bias in biases:
                 recurrent = tf.nn.bias_add(recurrent, bias)
             state, to_save = self.cell.forward(as_float32(driven_at.read(t)), as_float32(recurrent), state)
@@ -104,14 +106,14 @@ class Scan:
     ) -> tuple[tf.Tensor, tf.Tensor]:
         steps = self._steps
         d_output_at, mask_at = steps.unstack(d_outputs), steps.unstack(self.mask)
-        transposed = tf.transpose(kernel)
+        project_back = times(kernel, transposed=True)
 
         def step(t: tf.Tensor, d_state: Tensors, results: Arrays) -> tuple:
             d_state = (d_state[0] + as_float32(d_output_at.read(t)), *d_state[1:])
             d_state = tuple(part * mask_at.read(t) for part in d_state)
             *d_sums, d_state = self.cell.backward(tuple(array.read(t) for array in saved), d_state)
             d_sums = [tf.cast(d_sum, kernel.dtype) for d_sum in d_sums[: len(results)]]
-            d_state = (d_state[0] + as_float32(tf.matmul(d_sums[-1], transposed)), *d_state[1:])
+            d_state = (d_state[0] + as_float32(project_back(d_sums[-1])), *d_state[1:])
             return d_state, tuple(array.write(t, d_sum) for array, d_sum in zip(results, d_sums, strict=True))
 
         results = tuple(steps.array(kernel.dtype) for _ in range(1 if self.cell.additive else 2))
@@ -129,9 +131,3 @@ class Scan:
 
 def as_float32(values: tf.Tensor) -> tf.Tensor:
     return tf.cast(values, tf.float32)
-
-
-def kernel_gradient(inputs: tf.Tensor, d_outputs: tf.Tensor) -> tf.Tensor:
-    """For outputs [..., N] = inputs [..., M] @ kernel: the sum over every step, as one product."""
-    inputs, d_outputs = (tf.reshape(values, [-1, values.shape[-1]]) for values in (inputs, d_outputs))
-    return tf.matmul(inputs, d_outputs, transpose_a=True)

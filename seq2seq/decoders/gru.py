@@ -14,7 +14,7 @@ import tensorflow as tf
 
 from deep_speech.core.scorer import Scored
 from seq2seq.config import Seq2SeqConfig
-from seq2seq.decoders.gru_loop import Kernels, shaped_like, teacher_forced
+from seq2seq.decoders.gru_loop import Kernels, Stepper, shaped_like, teacher_forced
 from seq2seq.decoders.location import Frames, LocationAttention
 from seq2seq.layers.basic import Dense, Embedding, affine
 from seq2seq.layers.module import Module, Scope, fan_in_uniform
@@ -52,7 +52,8 @@ class GruDecoder(Module):
         return self.logits(tf.transpose(contexts, [1, 0, 2]), tf.transpose(states, [1, 0, 2]))
 
     def scorer(self, memory: tf.Tensor, lengths: tf.Tensor, noise: Noise) -> GruScorer:
-        return GruScorer(self, *self._kernels(), self.attention(memory, lengths))
+        token_kernel, kernels = self._kernels()
+        return GruScorer(self, token_kernel, Stepper(kernels), self.attention(memory, lengths))
 
     def token_gates(self, embedded: tf.Tensor, token_kernel: tf.Tensor) -> tf.Tensor:
         return affine(self.cast(embedded), token_kernel, self.cast(self.gates.bias))
@@ -79,7 +80,7 @@ class GruScorer:
 
     decoder: GruDecoder
     token_kernel: tf.Tensor
-    kernels: Kernels
+    advance: Stepper
     frames: Frames
 
     def start(self, utterances: tf.Tensor, beam_size: int) -> GruState:
@@ -90,7 +91,7 @@ class GruScorer:
     def score(self, tokens: tf.Tensor, step: tf.Tensor, state: GruState) -> Scored:
         _, beam_size, size = state.state.shape
         driven = self.decoder.token_gates(self.decoder.embedding(tf.reshape(tokens, [-1])), self.token_kernel)
-        rows = self.kernels.advance(
+        rows = self.advance(
             driven, tf.reshape(state.context, [-1, size]), tf.reshape(state.state, [-1, size])
         )
         states, queries = (tf.reshape(part, [-1, beam_size, size]) for part in rows[:2])

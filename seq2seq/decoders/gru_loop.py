@@ -10,7 +10,8 @@ from typing import NamedTuple
 import tensorflow as tf
 
 from deep_speech.layers.cells import GruCell, Tensors
-from deep_speech.layers.scan import Arrays, Steps, as_float32, kernel_gradient
+from deep_speech.layers.products import Product, kernel_gradient, times
+from deep_speech.layers.scan import Arrays, Steps, as_float32
 from seq2seq.decoders.location import Frames, Look
 
 _CELL = GruCell()
@@ -22,15 +23,22 @@ class Kernels(NamedTuple):
     recurrent_bias: tf.Tensor  # [3 * A]
     query: tf.Tensor  # [A, A]
 
-    def advance(
+
+class Stepper:
+    """Make it before the loop."""
+
+    def __init__(self, kernels: Kernels) -> None:
+        self._from_context, self._to_query = _in_float32(kernels.context), _in_float32(kernels.query)
+        self._from_state, self._bias = times(kernels.recurrent), kernels.recurrent_bias
+
+    def __call__(
         self, driven: tf.Tensor, context: tf.Tensor, state: tf.Tensor
     ) -> tuple[tf.Tensor, tf.Tensor, Tensors]:
         """The next state [rows, A], its query, and what the cell saves. `driven` is the token's share."""
-        driven = as_float32(driven) + _product(context, self.context)
-        recurrent = tf.matmul(tf.cast(state, self.recurrent.dtype), self.recurrent)
-        recurrent = as_float32(tf.nn.bias_add(recurrent, self.recurrent_bias))
+        driven = as_float32(driven) + self._from_context(context)
+        recurrent = as_float32(tf.nn.bias_add(self._from_state(tf.cast(state, self._bias.dtype)), self._bias))
         (state,), saved = _CELL.forward(driven, recurrent, (state,))
-        return state, _product(state, self.query), saved
+        return state, self._to_query(state), saved
 
 
 class _Pass(NamedTuple):
@@ -65,11 +73,11 @@ def teacher_forced(
 
 
 def _forward(driven: tf.Tensor, dropout: tf.Tensor, kernels: Kernels, frames: Frames, keep: bool) -> _Pass:
-    steps = Steps(tf.shape(driven)[0])
+    steps, advance = Steps(tf.shape(driven)[0]), Stepper(kernels)
     driven_at, dropout_at = steps.unstack(driven), steps.unstack(dropout)
 
     def step(u: tf.Tensor, state: tf.Tensor, context: tf.Tensor, weights: tf.Tensor, arrays: Arrays) -> tuple:
-        next_state, query, saved = kernels.advance(driven_at.read(u), context * dropout_at.read(u), state)
+        next_state, query, saved = advance(driven_at.read(u), context * dropout_at.read(u), state)
         look = frames.look(tf.expand_dims(query, 1), weights)
         next_context = tf.squeeze(tf.matmul(look.weights, frames.values), 1)
         carried = shaped_like((next_state, next_context, look.weights), (state, context, weights))
@@ -93,7 +101,7 @@ def _backward(
     steps, dtype, size = Steps(tf.shape(d_states)[0]), kernels.query.dtype, kernels.query.shape[0]
     d_state_at, d_context_at, dropout_at = map(steps.unstack, (d_states, d_contexts, dropout))
     back_to_context, back_to_state, back_from_query = (
-        tf.transpose(kernel) for kernel in (kernels.context, kernels.recurrent, kernels.query)
+        _in_float32(kernel, transposed=True) for kernel in (kernels.context, kernels.recurrent, kernels.query)
     )
 
     def step(u: tf.Tensor, carried: Tensors, totals: Tensors, arrays: Arrays) -> tuple:
@@ -102,11 +110,11 @@ def _backward(
         d_weights = tf.matmul(tf.expand_dims(d_context, 1), frames.values, transpose_b=True)
         d_keys, d_score, d_features, d_kernels = frames.backward(Look(*saved[:3]), d_weights)
         d_query = d_kernels[:, -1]
-        d_state = carried[0] + d_state_at.read(u) + _product(d_query, back_from_query)
+        d_state = carried[0] + d_state_at.read(u) + back_from_query(d_query)
         d_driven, d_recurrent, (d_state,) = _CELL.backward(saved[3:], (d_state,))
         earlier = (
-            d_state + _product(d_recurrent, back_to_state),
-            _product(d_driven, back_to_context) * dropout_at.read(u),
+            d_state + back_to_state(d_recurrent),
+            back_to_context(d_driven) * dropout_at.read(u),
         )
         sums = (totals[0] + d_keys, totals[1] + d_score, totals[2] + d_kernels)
         arrays = _write(arrays, u, (d_driven, d_recurrent, d_query, d_context, d_features))
@@ -147,8 +155,10 @@ def _backward(
     )
 
 
-def _product(rows: tf.Tensor, kernel: tf.Tensor) -> tf.Tensor:
-    return as_float32(tf.matmul(tf.cast(rows, kernel.dtype), kernel))
+def _in_float32(kernel: tf.Tensor, transposed: bool = False) -> Product:
+    """From float32 rows to float32 rows, whatever the kernel's type."""
+    project = times(kernel, transposed)
+    return lambda rows: as_float32(project(tf.cast(rows, kernel.dtype)))
 
 
 def _write(arrays: Arrays, place: tf.Tensor, values: Tensors) -> Arrays:

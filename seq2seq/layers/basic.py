@@ -2,6 +2,7 @@
 
 import tensorflow as tf
 
+from deep_speech.layers.products import product
 from seq2seq.layers import gradients
 from seq2seq.layers.module import Module, Scope, Start, normal, xavier_normal
 
@@ -51,9 +52,9 @@ class LayerNorm(Module):
 def affine(inputs: tf.Tensor, kernel: tf.Tensor, bias: tf.Tensor | None) -> tf.Tensor:
     """One product of two matrices, whatever the rank of `inputs`."""
     if inputs.shape.rank == 2:
-        outputs = tf.matmul(inputs, kernel)
+        outputs = product(inputs, kernel)
     else:
-        rows = tf.matmul(tf.reshape(inputs, [-1, kernel.shape[0]]), kernel)
+        rows = product(tf.reshape(inputs, [-1, kernel.shape[0]]), kernel)
         growth = [0] * (inputs.shape.rank - 1) + [kernel.shape[1] - kernel.shape[0]]
         outputs = tf.reshape(rows, tf.shape(inputs) + growth)
         outputs.set_shape([*inputs.shape[:-1], kernel.shape[1]])

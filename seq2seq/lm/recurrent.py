@@ -1,15 +1,14 @@
 """The LSTM language model: an embedding, LSTM layers, an optional dense block and the output layer."""
 
-from dataclasses import dataclass
-
 import keras
 import tensorflow as tf
 
 from deep_speech.core.scorer import Scored, Scorer, State
 from deep_speech.core.tokenizer import Classes
 from deep_speech.layers.cells import LstmCell, Tensors
+from deep_speech.layers.products import times
 from deep_speech.layers.recurrent import Recurrent
-from seq2seq.layers.basic import Dense, Embedding, LayerNorm, affine, leaky_relu
+from seq2seq.layers.basic import Dense, Embedding, LayerNorm, leaky_relu
 from seq2seq.layers.module import Scope, fan_in_uniform
 from seq2seq.layers.noise import Noise
 from seq2seq.layers.sequences import follow_parents
@@ -54,11 +53,15 @@ class RecurrentLm(LmNetwork):
         return _Scorer(self)
 
 
-@dataclass(frozen=True)
 class _Scorer:
     """Its state is each layer's output and memory, both [B * K, D]."""
 
-    lm: RecurrentLm
+    def __init__(self, lm: RecurrentLm) -> None:
+        cells = (lstm.directions[0].cell for lstm in lm.lstms)
+        self.lm = lm
+        self._layers = [
+            (times(cell.kernel.value), times(cell.recurrent_kernel.value), cell.bias.value) for cell in cells
+        ]
 
     def start(self, utterances: tf.Tensor, beam_size: int) -> State:
         zeros = tf.zeros([utterances * beam_size, self.lm.config.rnn_size])
@@ -67,10 +70,9 @@ class _Scorer:
     def score(self, tokens: tf.Tensor, step: tf.Tensor, state: State) -> Scored:
         hidden = self.lm.embedding(tf.reshape(tokens, [-1]))
         states: list[Tensors] = []
-        for lstm, before in zip(self.lm.lstms, state, strict=True):
-            cell = lstm.directions[0].cell
-            driven = affine(hidden, cell.kernel.value, cell.bias.value)
-            after, _ = LstmCell().forward(driven, tf.matmul(before[0], cell.recurrent_kernel.value), before)
+        for (from_below, from_before, bias), before in zip(self._layers, state, strict=True):
+            driven = tf.nn.bias_add(from_below(hidden), bias)
+            after, _ = LstmCell().forward(driven, from_before(before[0]), before)
             states.append(after)
             hidden = after[0]
         logits = self.lm.logits(tf.reshape(hidden, [*tf.unstack(tf.shape(tokens)), hidden.shape[1]]), Noise())

@@ -44,6 +44,7 @@ def ours(layer, lengths=LENGTHS, **options):
 
 @pytest.mark.parametrize("bidirectional", [True, False])
 @pytest.mark.parametrize("kind", KINDS)
+@pytest.mark.usefixtures("either_product")
 def test_outputs_and_gradients_equal_keras(kind, bidirectional):
     layer = random_layer(kind, bidirectional)
     stock = KINDS[kind][0](UNITS, return_sequences=True, zero_output_for_mask=True)

@@ -84,6 +84,7 @@ def test_each_row_of_a_padded_batch_follows_the_formula():
 
 
 @pytest.mark.parametrize(("beam_size", "block_values"), [(1, 1), (5, 200), (5, 2**20)])
+@pytest.mark.usefixtures("either_product")
 def test_scoring_in_a_graph_loop_follows_each_hypothesis(beam_size, block_values, monkeypatch):
     monkeypatch.setattr(location, "BLOCK_VALUES", block_values)
     decoder, random, steps = random_decoder(), np.random.default_rng(1), 4
@@ -116,6 +117,7 @@ def test_scoring_in_a_graph_loop_follows_each_hypothesis(beam_size, block_values
 
 
 @pytest.mark.parametrize("steps", [1, 5])
+@pytest.mark.usefixtures("either_product")
 def test_the_written_gradients_equal_automatic_ones(steps):
     random = np.random.default_rng(steps)
 

@@ -31,6 +31,7 @@ def text_batch(sentences):
     return Batch(tf.zeros([len(tokens), 0, 1]), 0 * lengths, tf.constant(tokens), tf.constant(lengths))
 
 
+@pytest.mark.usefixtures("either_product")
 def test_cached_steps_equal_the_whole_sequence_as_hypotheses_change_places(lm):
     random, (utterances, beam) = np.random.default_rng(0), (2, 3)
     scorer = lm.scorer()
