@@ -99,6 +99,7 @@ def restore_logging():
 def either_product(request, monkeypatch):
     """Also sends a small layer's products the way of those whose width is a multiple of 1,024."""
     if request.param == "as_if_wide":
+        monkeypatch.setenv("TF_ENABLE_ONEDNN_OPTS", "1")
         values = {"COLLIDING_WIDTH": 1, "PANEL_COLUMNS": 1, "LEAST_FOR_PANELS": 0, "NARROW": range(100)}
         for name, value in values.items():
             monkeypatch.setattr(f"deep_speech.layers.products.{name}", value)

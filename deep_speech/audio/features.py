@@ -9,9 +9,9 @@ import tensorflow as tf
 from deep_speech.audio.framing import frame_count
 from deep_speech.audio.mel import mel_filters
 from deep_speech.audio.statistics import Statistics
-from deep_speech.core.litert import is_for_litert
 from deep_speech.core.masks import frame_mask
 from deep_speech.core.recipe import Features
+from deep_speech.core.tracing import is_for_litert
 
 DENSITY_FLOOR = 1e-14
 POWER_FLOOR = 1e-10

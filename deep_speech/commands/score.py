@@ -12,14 +12,19 @@ import json
 import logging
 import time
 from collections.abc import Mapping, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from itertools import product
 from pathlib import Path
+from typing import TYPE_CHECKING, Any
 
 from absl import flags
 
 from deep_speech.core.errors import InputError, first_few
 from deep_speech.core.files import user_path
 from deep_speech.scoring.origins import Origin
+
+if TYPE_CHECKING:
+    from deep_speech.scoring.rates import Scores
 
 logger = logging.getLogger(__name__)
 
@@ -52,7 +57,6 @@ def define_flags(values: flags.FlagValues) -> None:
 
 def run(values: flags.FlagValues, files: list[str]) -> int:
     started = time.perf_counter()
-    from deep_speech.scoring.comparison import compare_scores
     from deep_speech.scoring.rates import score_texts
     from deep_speech.scoring.report import report_paths, table_paths, write_reports
     from deep_speech.scoring.transcripts import read_transcripts, read_with_origins
@@ -76,19 +80,27 @@ def run(values: flags.FlagValues, files: list[str]) -> int:
     ]
     if not scored[0].words:
         logger.warning("%s has no words once normalised, so the rates are counts of insertions.", ref)
-    for folder, hyp, scores in zip(folders, hyps, scored, strict=False):
-        write_reports(scores, folder, ref.stem, str(hyp))
-    for hyp, scores in zip(hyps, scored, strict=True):
-        logger.info("%s%s", f"{hyp}: " if values.hyp2 else "", scores.headline())
-    summary = scored[0].summary()
-    if values.hyp2:
-        comparison = compare_scores(*scored)
-        logger.info("%s", comparison.verdict(*map(str, hyps)))
-        summary = comparison.summary()
+    with ThreadPoolExecutor(1) as pool:  # NumPy resamples on another core, while this one aligns words
+        summary = pool.submit(_announce, hyps, scored)
+        for folder, hyp, scores in zip(folders, hyps, scored, strict=False):
+            write_reports(scores, folder, ref.stem, str(hyp))
     for folder in folders:
         logger.info("The alignments are in %s", report_paths(folder, ref.stem)[-1])
-    print(json.dumps(summary | {"seconds": round(time.perf_counter() - started, 3)}))
+    print(json.dumps(summary.result() | {"seconds": round(time.perf_counter() - started, 3)}))
     return 0
+
+
+def _announce(hyps: Sequence[Path], scored: Sequence[Scores]) -> dict[str, Any]:
+    """Logs the rates of one system or two, and gives the closing figures."""
+    from deep_speech.scoring.comparison import compare_scores
+
+    for hyp, scores in zip(hyps, scored, strict=True):
+        logger.info("%s%s", f"{hyp}: " if len(hyps) > 1 else "", scores.headline())
+    if len(hyps) == 1:
+        return scored[0].summary()
+    comparison = compare_scores(*scored)
+    logger.info("%s", comparison.verdict(*map(str, hyps)))
+    return comparison.summary()
 
 
 def _with_speakers(path: Path, ids: list[str], origins: list[Origin]) -> list[Origin]:

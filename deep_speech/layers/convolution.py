@@ -4,7 +4,7 @@ from collections.abc import Callable
 
 import tensorflow as tf
 
-from deep_speech.core.litert import is_for_litert
+from deep_speech.core.tracing import is_for_litert
 
 # From this many input channels on, products give the filters' gradient sooner than oneDNN does.
 WIDE = 64

@@ -4,11 +4,12 @@ Where a product is narrow, oneDNN reads its matrices where they lie. Rows of 4 K
 same few lines of the processor's cache.
 """
 
+import os
 from collections.abc import Callable
 
 import tensorflow as tf
 
-from deep_speech.core.litert import is_for_litert
+from deep_speech.core.tracing import is_for_export
 
 COLLIDING_WIDTH = 1024
 NARROW = range(64, 384)  # above these, oneDNN makes its own copies. Below them, copying gains nothing.
@@ -19,7 +20,10 @@ Product = Callable[[tf.Tensor], tf.Tensor]
 
 
 def times(kernel: tf.Tensor, transposed: bool = False) -> Product:
-    """For a loop that multiplies a few rows by one kernel again and again. Call it before the loop."""
+    """For a loop that multiplies a few rows by one kernel again and again. Call it before the loop.
+
+    It may keep a copy of the kernel until the loop ends.
+    """
     whole = tf.transpose(kernel) if transposed else kernel
     inputs, outputs = whole.shape
     if inputs * outputs < LEAST_FOR_PANELS or not _collides(outputs, kernel.dtype):
@@ -65,5 +69,6 @@ def _gradient_collides(inputs: int, outputs: int, dtype: tf.DType) -> bool:
 
 
 def _collides(width: int, dtype: tf.DType) -> bool:
-    is_onednn = not (is_for_litert() or tf.config.get_visible_devices("GPU"))
-    return width % COLLIDING_WIDTH == 0 and dtype == tf.float32 and is_onednn
+    """Without oneDNN these forms are the slower, and nothing says that an export's user will have it."""
+    has_onednn = os.environ.get("TF_ENABLE_ONEDNN_OPTS") == "1" and not tf.config.get_visible_devices("GPU")
+    return width % COLLIDING_WIDTH == 0 and dtype == tf.float32 and has_onednn and not is_for_export()

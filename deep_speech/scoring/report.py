@@ -1,6 +1,5 @@
 """The files that an evaluation leaves: `ref.trn`, `hyp.trn`, `wer_<split>.txt`, sclite's tables and notes."""
 
-from concurrent.futures import ThreadPoolExecutor
 from functools import lru_cache
 from pathlib import Path
 
@@ -52,15 +51,13 @@ def write_reports(scores: Scores, folder: Path, split: str, system: str = "") ->
 
 
 def format_report(scores: Scores) -> str:
-    with ThreadPoolExecutor(1) as pool:  # NumPy resamples without Python's lock, so on another core
-        interval = pool.submit(lambda: scores.wer_interval)
-        all_steps = list(scores.alignments())
+    all_steps = list(scores.alignments())
     utterances = zip(scores.ids, scores.references, scores.hypotheses, all_steps, strict=True)
     blocks = [
         f"{name}, {_counts(steps)}\n{_rows(said, heard, steps)}" for name, said, heard, steps in utterances
     ]
     wrong = scores.utterances - scores.utterance_errors.count(0)
-    low, high = interval.result()
+    low, high = scores.wer_interval
     totals = (
         f"{_counts(''.join(all_steps))}{' [PARTIAL]' if scores.missing else ''}\n"
         f"%SER {error_rate(100 * wrong, scores.utterances):.2f} [ {wrong} / {scores.utterances} ]\n"

@@ -25,7 +25,7 @@ class Kernels(NamedTuple):
 
 
 class Stepper:
-    """Make it before the loop."""
+    """The GRU's share of one step. Make it before the loop, as it prepares the kernels."""
 
     def __init__(self, kernels: Kernels) -> None:
         self._from_context, self._to_query = _in_float32(kernels.context), _in_float32(kernels.query)

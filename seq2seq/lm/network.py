@@ -52,7 +52,7 @@ class LmNetwork(Module, ABC):
     def portable_ctc_tokens(
         self, log_probs: tf.Tensor, lengths: tf.Tensor, search: Search
     ) -> tf.RaggedTensor:
-        return best_tokens(self._ctc_search(search)(log_probs, lengths))
+        return best_tokens(traced_ctc_search(search, self._classes, self.scorer)(log_probs, lengths))
 
     @property
     def class_axes(self) -> dict[str, int]:

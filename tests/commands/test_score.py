@@ -118,3 +118,8 @@ def test_imports_neither_tensorflow_nor_pandas():
         "print(status, {'tensorflow', 'pandas'} & set(sys.modules))"
     )
     assert subprocess.check_output([sys.executable, "-c", program], text=True).endswith("\n0 set()\n")
+
+
+def test_the_rates_are_told_even_if_the_reports_cannot_be_written(capsys):
+    assert cli.run(["score", "--ref=ref.trn", "--hyp=text", "--out=text/scores"]) == 2
+    assert capsys.readouterr().err.startswith("WER 20.00%")

@@ -1,11 +1,18 @@
 """The products of widths that oneDNN is slow at, against NumPy in float64."""
 
+from contextlib import nullcontext
+
 import numpy as np
 import pytest
 import tensorflow as tf
 
-from deep_speech.core.litert import tracing_for_litert
+from deep_speech.core.tracing import tracing_for
 from deep_speech.layers.products import product, times
+
+
+@pytest.fixture(autouse=True)
+def on_any_processor(monkeypatch):
+    monkeypatch.setenv("TF_ENABLE_ONEDNN_OPTS", "1")
 
 
 def normal(*shape):
@@ -41,9 +48,12 @@ def test_a_product_has_the_gradients_of_its_formula(shape):
     np.testing.assert_allclose(d_kernel, np.float64(rows).T @ upstream, atol=1e-3)
 
 
-def test_litert_gets_the_plain_product_that_it_can_quantise():
+@pytest.mark.parametrize("user", ["litert", "saved_model", "no oneDNN"])
+def test_whoever_may_lack_onednn_gets_the_plain_product(user, monkeypatch):
     shapes = [None, 1024], [1024, 1024]
     assert "StatelessIf" in operations(lambda rows, kernel: times(kernel)(rows), *shapes)
-    with tracing_for_litert():
+    if user == "no oneDNN":
+        monkeypatch.delenv("TF_ENABLE_ONEDNN_OPTS")
+    with nullcontext() if user == "no oneDNN" else tracing_for(user):
         found = operations(lambda rows, kernel: times(kernel)(rows), *shapes)
     assert found == {"Placeholder", "MatMul", "Identity"}

@@ -16,8 +16,8 @@ from tensorflow.lite.python.convert import ConverterError
 from deep_speech.core.backend import native_logs_hidden
 from deep_speech.core.errors import InputError
 from deep_speech.core.folder import write_versioned
-from deep_speech.core.litert import tracing_for_litert
 from deep_speech.core.model import PortableCtc
+from deep_speech.core.tracing import tracing_for
 from deep_speech.ctc.portable import best_path
 from deep_speech.inference.exports.rewriting import rewrite_for_litert
 from deep_speech.inference.exports.saved_model import AUDIO, holder_of, save
@@ -38,7 +38,7 @@ def write_litert(recognizer: Recognizer, folder: Path, int8: bool) -> None:
     def transcribe(audio: tf.Tensor) -> dict[str, tf.Tensor]:
         """Mono samples [N] to a line of UTF-8, and the frames [T, V] that they were read from."""
         padded = tf.pad(audio, [[0, 1]])[None]  # LiteRT's reductions cannot take an empty tensor
-        with tracing_for_litert():
+        with tracing_for("litert"):
             features, lengths = recognizer.features.python_function(padded, tf.shape(audio))
             log_probs, frames = model.portable_log_probabilities(features, lengths)
         # The runtime's Python interface cannot return an empty tensor, so nothing is one blank frame.

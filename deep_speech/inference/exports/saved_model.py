@@ -10,6 +10,7 @@ import tensorflow as tf
 
 from deep_speech.core.errors import InputError
 from deep_speech.core.model import PortableCtc, PortableSearch
+from deep_speech.core.tracing import tracing_for
 from deep_speech.ctc.portable import best_path
 from deep_speech.inference.recognizer import Recognizer
 from deep_speech.text.tokenizers import spellings
@@ -22,6 +23,7 @@ def write_saved_model(recognizer: Recognizer, folder: Path) -> None:
     search, longest = recognizer.recipe.search, recognizer.recipe.model.longest_seconds
     lm = recognizer.lm if search.lm_weight else None
 
+    @tracing_for("saved_model")
     def tokens_of(features: tf.Tensor, lengths: tf.Tensor) -> tf.Tensor:
         if not recognizer.recipe.model.ctc_only:
             return (
