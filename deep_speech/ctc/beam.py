@@ -14,6 +14,7 @@ few, plain Python is quicker than arrays.
 
 import gc
 import math
+from bisect import insort
 from collections.abc import Iterator
 from contextlib import contextmanager
 from operator import itemgetter
@@ -48,7 +49,9 @@ class _Prefix:
 
 # By prefix, the best first: its total, and the parts of that which end in a blank and in a label.
 _Beam = dict[_Prefix, tuple[float, float, float]]
-_Candidate = tuple[float, float, float, _Prefix]
+# The same for a prefix. With a label, it stands for that child, whose factor is at most 1 but not yet known.
+_Candidate = tuple[float, float, float, _Prefix, int | None]
+_total = itemgetter(0)
 
 
 @contextmanager
@@ -140,27 +143,32 @@ class _Tree:
                 ends_label *= labels[last]
             else:
                 ends_label = 0.0
-            candidates.append((total * blank_prob + ends_label, total * blank_prob, ends_label, prefix))
+            candidates.append((total * blank_prob + ends_label, total * blank_prob, ends_label, prefix, None))
+            can_wait = self._words.never_rewarded(prefix.spelt) if self._words else ()
             # Past this, better prefixes and better labels make `budget` better candidates.
             for label, prob in shortlist[: self.budget // rank + 1]:
                 if total * prob < floor:
                     break
                 if grown := prob * (ends_blank if label == last else total):
-                    child = children.get((prefix, label)) or self._child(prefix, label)
-                    if child not in beam:
-                        grown *= child.factor
-                        candidates.append((grown, 0.0, grown, child))
+                    if not (child := children.get((prefix, label))) and label in can_wait:
+                        candidates.append((grown, 0.0, grown, prefix, label))  # most are never reached
+                    elif child not in beam:
+                        candidates.append(_grown(grown, child or self._child(prefix, label)))
         return candidates
 
     def survivors(self, candidates: list[_Candidate]) -> tuple[_Beam, float]:
         """The next beam, and the best total, by which it is divided."""
-        candidates.sort(key=itemgetter(0), reverse=True)
+        waiting = sorted(candidates, key=_total, reverse=True)[::-1]  # the best last, and of equals the first
         beam: _Beam = {}
-        best, futures = candidates[0][0], set()
-        floor = best * self._floor
-        for total, ends_blank, ends_label, prefix in candidates:
-            if total <= floor or len(beam) == self._size:
+        best, futures = 0.0, set()
+        while waiting and len(beam) < self._size:
+            total, ends_blank, ends_label, prefix, label = waiting.pop()
+            if total <= best * self._floor:
                 break
+            if label is not None:
+                insort(waiting, _grown(total, self._child(prefix, label)), key=_total)
+                continue
+            best = best or total
             if self._recombine:
                 # What follows will add the same to both, so a prefix cannot overtake a better one like it.
                 if (future := (prefix.spelt, prefix.label, ends_blank > ends_label)) in futures:
@@ -176,3 +184,8 @@ class _Tree:
             factor = math.exp(gain if -MAX_GAIN < gain < MAX_GAIN else math.copysign(MAX_GAIN, gain))
         child = self._children[parent, label] = _Prefix(parent, label, spelt, factor)
         return child
+
+
+def _grown(before_words: float, child: _Prefix) -> _Candidate:
+    total = before_words * child.factor
+    return total, 0.0, total, child, None

@@ -5,7 +5,7 @@ Until then it has an advance on that score, so that half a word competes fairly 
 In a script without spaces each character is a word, unless the LM has longer ones.
 """
 
-from collections.abc import Sequence
+from collections.abc import Sequence, Set
 from functools import lru_cache
 from typing import cast
 
@@ -33,6 +33,9 @@ class WordScorer:
         self._by_character = longest == 1 or (not longest and any(map(has_unspaced, search.hotwords)))
         hotwords = map(spaced_out, search.hotwords) if self._by_character else search.hotwords
         self._hotwords = Hotwords(hotwords, hotwords_once) if search.hotwords else None
+        # Letters leave a word fewer completions, so its advance can only fall. Folding may join other text.
+        is_plain = not (self._hotwords or self._by_character)
+        self._letters = frozenset(label for label, text in enumerate(spelt) if is_plain and text.isalpha())
         self._close = lru_cache(CACHE_SIZE)(self._closed)
         self._advance = lru_cache(CACHE_SIZE)(self._advance_on)
         if lm:
@@ -51,6 +54,10 @@ class WordScorer:
                 gain += score
         advance = self._advance(phrase, word)
         return (context, phrase, word, advance), gain + advance
+
+    def never_rewarded(self, before: Spelt) -> Set[int]:
+        """Labels to which `spell` is sure to add nothing above 0."""
+        return self._letters if before[2].isalpha() else frozenset()
 
     def finish(self, before: Spelt) -> float:
         """What the end adds to the score."""

@@ -79,6 +79,17 @@ def test_recombining_keeps_the_best_text_with_fewer_prefixes(lm, seed):
     assert len(recombined) < len(whole)
 
 
+@pytest.mark.parametrize("seed", range(10))
+@pytest.mark.parametrize("hotwords", [(), ("abb",)])
+@pytest.mark.parametrize("symbols", [CHARACTERS, PIECES, ("", "'", "a", "B", "a-", " ")])
+def test_a_narrow_beam_loses_nothing_by_scoring_letters_late(lm, symbols, hotwords, seed, monkeypatch):
+    log_probs = log_softmax(np.random.default_rng(seed).normal(size=(1, 20, len(symbols))))
+    search = replace(WIDE, beam_size=4, recombine=bool(seed % 2), hotwords=hotwords, word_bonus=3)
+    late = ctc_hypotheses(log_probs, [20], classes_of(symbols), search, lm)
+    monkeypatch.setattr(WordScorer, "never_rewarded", lambda *_: ())
+    assert late == ctc_hypotheses(log_probs, [20], classes_of(symbols), search, lm)
+
+
 def test_the_decoders_search_scores_every_text_as_brute_force_does(lm):
     probabilities = np.random.default_rng(0).dirichlet(np.ones(5), size=4)
     search = replace(WIDE, rules="margin", hotwords=("b", "ba"))
