@@ -45,13 +45,13 @@ def _start(work: str, arguments: str, figure: str = "seconds", repeats: int = 1)
     return Row(f"Start-up: {work}", figure, [_ours(arguments)], repeats=repeats)
 
 
-def _time_to_wer(recipe: str, peer: str, script: str, seeds: int) -> Row:
+def _time_to_wer(recipe: str, peer: str, script: str) -> Row:
     systems = [
         _ours(f"-m deep_speech train --recipe={recipe} {_AN4}"),
         _peer(peer, f"{script} --train={{an4}}/train.tsv --dev={{an4}}/dev.tsv {_AUTOCAST}"),
     ]
     flags = "--wer_threshold=0.23 --seed={repeat}"
-    return Row(f"`{recipe}` to WER 0.23 on AN4", "process_seconds", systems, flags, seeds)
+    return Row(f"`{recipe}` to WER 0.23 on AN4", "process_seconds", systems, flags, repeats=3)
 
 
 def _step(work: str, batch: int, seconds: int, *systems: System, steps: int = 3) -> Row:
@@ -103,8 +103,8 @@ _WHISPER, _WAV2VEC2 = "openai/whisper-tiny", "facebook/wav2vec2-base-960h"
 _TRANSFORMERS = "transformers_transcription.py"
 
 ROWS = {
-    "ds2_wer": _time_to_wer("ds2_fast", "tuned PyTorch baseline", "torch_baseline.py", seeds=3),
-    "conformer_wer": _time_to_wer("seq2seq_fast", "SpeechBrain", "speechbrain_training.py", seeds=1),
+    "ds2_wer": _time_to_wer("ds2_fast", "tuned PyTorch baseline", "torch_baseline.py"),
+    "conformer_wer": _time_to_wer("seq2seq_fast", "SpeechBrain", "speechbrain_training.py"),
     "ds2_step": _ds2_step(
         8, 6, System("TensorFlowASR", "{tensorflowasr_python} tensorflowasr_ds2_step.py"), steps=3
     ),
