@@ -54,8 +54,9 @@ def _time_to_wer(recipe: str, peer: str, script: str) -> Row:
     return Row(f"`{recipe}` to WER 0.23 on AN4", "process_seconds", systems, flags, repeats=3)
 
 
-def _step(work: str, batch: int, seconds: int, *systems: System, steps: int = 3) -> Row:
-    return Row(work, "step_seconds", list(systems), f"--batch={batch} --seconds={seconds} --steps={steps}")
+def _step(work: str, batch: int, seconds: int, *systems: System, steps: int = 3, repeats: int = 1) -> Row:
+    flags = f"--batch={batch} --seconds={seconds} --steps={steps}"
+    return Row(work, "step_seconds", list(systems), flags, repeats)
 
 
 def _ds2_step(batch: int, seconds: int, *more: System, steps: int) -> Row:
@@ -96,7 +97,7 @@ def _pipeline(work: str, cores: int, *more: System) -> Row:
     peers = [_peer("SpeechBrain", "speechbrain_pipeline.py"), _peer("Lhotse", "lhotse_pipeline.py")]
     systems = [_ours("our_pipeline.py"), *more, *peers]
     flags = "--manifest={librispeech_dev} --passes=3"
-    return Row(f"FLAC to batches, {work}", "seconds", systems, flags, repeats=3 if more else 1, cores=cores)
+    return Row(f"FLAC to batches, {work}", "seconds", systems, flags, repeats=7 if more else 3, cores=cores)
 
 
 _WHISPER, _WAV2VEC2 = "openai/whisper-tiny", "facebook/wav2vec2-base-960h"
@@ -119,6 +120,7 @@ ROWS = {
         _ours("our_whisper_step.py --context=full"),
         _ours("our_whisper_step.py --context=short", "short context (the default)"),
         _peer("transformers with peft", "peft_whisper_step.py"),
+        repeats=3,
     ),
     "speechllm_step": _step(
         "SpeechLLM training step, SmolLM2-135M, 8 × 6 s",

@@ -33,7 +33,8 @@ def log_spectrogram(
     audio: tf.Tensor, sample_counts: tf.Tensor, config: Features
 ) -> tuple[tf.Tensor, tf.Tensor]:
     """Audio [B, N] to features [B, T, F] before normalisation, with any values where padded, and lengths."""
-    audio = tf.where(tf.sequence_mask(sample_counts, tf.shape(audio)[1]), audio, 0.0)
+    # A scalar zero would be broadcast, which is several times slower.
+    audio = tf.where(tf.sequence_mask(sample_counts, tf.shape(audio)[1]), audio, tf.zeros_like(audio))
     lengths = frame_count(sample_counts, config)
     # One frame, or digital silence, holds nothing to recognise.
     lengths = tf.where(tf.reduce_any(tf.not_equal(audio, 0), axis=1) & (lengths > 1), lengths, 0)

@@ -130,6 +130,8 @@ class _Tree:
         """What one frame makes of a beam whose best total is 1."""
         candidates: list[_Candidate] = []
         floor, children, shortlist = self._floor, self._children, list(labels.items())
+        # Where the beam has room, nearly every candidate will be reached.
+        words = self._words if 2 * len(beam) > self._size else None
         for rank, (prefix, (total, ends_blank, ends_label)) in enumerate(beam.items(), start=1):
             last = prefix.label
             if follows_silence:
@@ -144,7 +146,7 @@ class _Tree:
             else:
                 ends_label = 0.0
             candidates.append((total * blank_prob + ends_label, total * blank_prob, ends_label, prefix, None))
-            can_wait = self._words.never_rewarded(prefix.spelt) if self._words else ()
+            can_wait = words.never_rewarded(prefix.spelt) if words else ()
             # Past this, better prefixes and better labels make `budget` better candidates.
             for label, prob in shortlist[: self.budget // rank + 1]:
                 if total * prob < floor:
@@ -156,19 +158,21 @@ class _Tree:
                         candidates.append(_grown(grown, child or self._child(prefix, label)))
         return candidates
 
-    def survivors(self, candidates: list[_Candidate]) -> tuple[_Beam, float]:
+    def survivors(self, waiting: list[_Candidate]) -> tuple[_Beam, float]:
         """The next beam, and the best total, by which it is divided."""
-        waiting = sorted(candidates, key=_total, reverse=True)[::-1]  # the best last, and of equals the first
+        waiting.reverse()  # so that of equals, the first is taken first
+        waiting.sort(key=_total)
         beam: _Beam = {}
-        best, futures = 0.0, set()
+        best, floor, futures = 0.0, 0.0, set()
         while waiting and len(beam) < self._size:
             total, ends_blank, ends_label, prefix, label = waiting.pop()
-            if total <= best * self._floor:
+            if total <= floor:
                 break
             if label is not None:
                 insort(waiting, _grown(total, self._child(prefix, label)), key=_total)
                 continue
-            best = best or total
+            if not beam:
+                best, floor = total, total * self._floor
             if self._recombine:
                 # What follows will add the same to both, so a prefix cannot overtake a better one like it.
                 if (future := (prefix.spelt, prefix.label, ends_blank > ends_label)) in futures:

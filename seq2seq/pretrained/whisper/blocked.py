@@ -62,12 +62,18 @@ def _backward(
 def _in_blocks(function: Callable, parts: Sequence[tf.Tensor], results: int) -> list[tf.Tensor]:
     """Maps over the heads of `parts` [B, H, ...]. Each result is shaped like the first of them."""
     first, shape = parts[0], tf.shape(parts[0])
-    size = tf.where(shape[2] <= SHORT_FRAMES, first.shape[1], 1)
-    blocks = [tf.reshape(part, tf.concat([[-1, size], tf.shape(part)[2:]], 0)) for part in parts]
-    mapped = tf.map_fn(
-        lambda block: function(*block),
-        blocks,
-        fn_output_signature=[first.dtype] * results,
-        parallel_iterations=1,
-    )
-    return [tf.ensure_shape(tf.reshape(result, shape), first.shape) for result in mapped]
+
+    def over(axes: int, at_once: int) -> list[tf.Tensor]:
+        """The first `axes` are joined into the one that is mapped over."""
+        blocks = [tf.reshape(part, tf.concat([[-1], tf.shape(part)[axes:]], 0)) for part in parts]
+        mapped = tf.map_fn(
+            lambda block: function(*block),
+            blocks,
+            fn_output_signature=[first.dtype] * results,
+            parallel_iterations=at_once,
+        )
+        return [tf.reshape(result, shape) for result in mapped]
+
+    # A single head goes as plain matrices, whose products are quicker than those of a batch of one.
+    mapped = tf.cond(shape[2] <= SHORT_FRAMES, lambda: over(1, 1), lambda: over(2, 2))
+    return [tf.ensure_shape(result, first.shape) for result in mapped]
