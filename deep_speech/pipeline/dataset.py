@@ -19,7 +19,7 @@ from deep_speech.pipeline.pieces import pieces_needed, pieces_of, seconds_that_f
 from deep_speech.pipeline.plan import BatchPlan
 from deep_speech.text.normalizers import get_labeller
 
-PIECES_AHEAD = 2  # for each replica, both being loaded and ready
+PIECES_AHEAD = 3  # for each replica, both being loaded and ready
 
 
 @dataclass
