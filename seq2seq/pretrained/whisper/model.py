@@ -111,7 +111,7 @@ class Whisper(PretrainedModel):
     def portable_tokens(
         self, features: tf.Tensor, lengths: tf.Tensor, search: Search, lm: LanguageModel | None
     ) -> tf.RaggedTensor:
-        return best_tokens(self._traced(search, lm)(self.encode(features, lengths))[0])
+        return best_tokens(self._search(search, lm, self._encode(features, lengths))[0])
 
     def _by_parts[Result](
         self, features: tf.Tensor, lengths: tf.Tensor, run: Callable[[Encoded, np.ndarray], Iterable[Result]]
