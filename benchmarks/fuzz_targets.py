@@ -115,6 +115,9 @@ MANIFESTS = {
     '{"audio_filepath": "b.wav", "text": "你好"}\n',
 }
 TRANSCRIPTS = {
+    "paths.txt": "take 1.wav\thello there\ntake 2.wav\t\n",
+    "results.csv": 'id,speaker,reference,hypothesis\n1,ann,"yes, please",yes\n2,bob,no,\n',
+    "ids.jsonl": '{"id": 1, "text": "yes"}\n{"id": "b", "text": ""}\n',
     "a.trn": ";; first\ngrüße (laughs) (a-1)\n(a-2)\n<s> 你好 </s> (a-3)\n",
     "text": "a-1 grüße aus köln\na-2\na-3\tit's\n",
     "b.csv": 'id,text\na-1,"yes, ""no"""\na-2,\n',
@@ -154,7 +157,7 @@ TARGETS = {
     "transcripts": Target(_encoded(TRANSCRIPTS), _scored),
     "vocabulary": Target(_encoded({"v.txt": '# mine\na\nü\n \n""""\n-\n'}), Vocabulary.from_file),
     "lm_text": Target(
-        _encoded({"a.txt": "<s> Grüße aus Köln. </s>\nIt's 你好\n"}),
+        _encoded({"a.txt": "<s> Grüße aus Köln. </s>\nIt's 你好\n", "a.csv": 'n;text\n1;"a;b"\n2;\n'}),
         lambda path: list(sentences([path], "basic")),
     ),
     "hotwords": Target(

@@ -3,6 +3,7 @@
 import logging
 import math
 import os
+import re
 import unicodedata
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
@@ -15,13 +16,19 @@ from deep_speech.core.recipe import Batching
 from deep_speech.corpora.audit import audit, describe_problems
 from deep_speech.corpora.manifest import Manifest, default_id, from_table, make_manifest
 from deep_speech.text.files import read_text
+from deep_speech.text.headings import MANIFEST
 from deep_speech.text.tables import TABLE_SUFFIXES, NoHeaderError, Table, read_table
 
 logger = logging.getLogger(__name__)
 
 Record = dict[str, Any]
 
-SPLITS = {"train": "train", "test": "test"} | dict.fromkeys(("dev", "val", "valid", "validation"), "dev")
+SPLITS = (
+    dict.fromkeys(("train", "training"), "train")
+    | dict.fromkeys(("dev", "development", "val", "valid", "validation"), "dev")
+    | dict.fromkeys(("test", "testing"), "test")
+)
+METADATA = MANIFEST.with_headings(split=("split", "subset", "set", "partition"))
 NOT_TRANSCRIPTS = {"readme", "license", "licence"}
 MAX_LISTED = 20
 
@@ -136,22 +143,40 @@ def _from_text_files(texts: list[Path], index: _AudioIndex) -> Iterator[Record]:
 
 def _from_table_file(file: Path, index: _AudioIndex) -> Iterator[Record]:
     try:
-        table = read_table(file)
+        table = read_table(file, METADATA)
     except NoHeaderError as error:
         if not (pipe_table := _read_pipe_table(file)):
             logger.warning("Left out: %s", error)
             return
         table = pipe_table
+    splits = _splits_of_rows(table, file)
     records = from_table(table, file, file.parent).to_dict("records")
     ids = table.columns.get("id", [""] * len(records))
-    for record, given_id, written in zip(records, ids, table.columns["path"], strict=True):
+    for record, given_id, written, split in zip(records, ids, table.columns["path"], splits, strict=True):
         path = Path(record["path"])
         if not os.path.isfile(path):
             # Tables often give bare names for audio that sits in wavs/ or clips/.
             found = index.at(path.parent, path.name)
             path = found or (index.anywhere(path.name) if written == path.name else None) or path
-        split = SPLITS.get(file.stem.lower())
         yield record | {"path": str(path), "id": given_id and record["id"], "split": split}
+
+
+def _splits_of_rows(table: Table, file: Path) -> list[str | None]:
+    """Takes the split column out of the table."""
+    cells, by_name = table.columns.pop("split", []), SPLITS.get(file.stem.lower())
+    # Such as "dev-clean" and "train_2".
+    splits = [SPLITS.get(re.split(r"[\W_\d]", cell.lower())[0]) for cell in cells]
+    if not any(splits):  # the column, if there is one, means something else
+        return [by_name] * len(table.rows)
+    for row, cell, split in zip(table.rows, cells, splits, strict=True):
+        if cell and not split:
+            raise InputError(f"{file}, row {row}: the split {cell!r} is unknown. Write train, dev or test.")
+        if split and by_name and split != by_name:
+            raise InputError(
+                f"{file}, row {row} is marked {cell!r}, but the table's name says {by_name}. "
+                "Rename the table to go by its rows, or remove the column to go by its name."
+            )
+    return [split or by_name for split in splits]
 
 
 def _read_pipe_table(file: Path) -> Table | None:

@@ -29,7 +29,8 @@ from deep_speech.corpora.ids import default_id, make_ids, sharing_ids
 from deep_speech.corpora.times import format_times, parse_times
 from deep_speech.text.cells import FORMULA_STARTS, quote_cell
 from deep_speech.text.columns import block_slices, expanded, factorized, joined, mapped, text_column
-from deep_speech.text.tables import HEADINGS, TABLE_SUFFIXES, TIMES, Table, read_parts
+from deep_speech.text.headings import HEADINGS, TIMES
+from deep_speech.text.tables import TABLE_SUFFIXES, Table, read_parts
 
 type Manifest = pd.DataFrame
 

@@ -1,8 +1,8 @@
-"""Files of transcripts by utterance id: sclite's trn, Kaldi's `text`, and manifests."""
+"""Files of transcripts by utterance id: sclite's trn, Kaldi's `text`, and tables."""
 
 import re
 import unicodedata
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 from typing import NamedTuple
 from urllib.parse import quote
@@ -10,14 +10,19 @@ from urllib.parse import quote
 from deep_speech.core.errors import InputError
 from deep_speech.scoring.origins import Origin, origins_of
 from deep_speech.text.files import read_text, unquoted
-from deep_speech.text.tables import HEADINGS, MAX_LINES_ABOVE_HEADER, NoHeaderError, is_table
+from deep_speech.text.headings import MANIFEST, TEXTS_BY_ID, Schema
+from deep_speech.text.tables import MAX_LINES_ABOVE_HEADER, NoHeaderError, find_schema, read_table
 from deep_speech.text.words import without_sentence_marks
 
-_MANIFEST_SUFFIXES = {".tsv", ".csv", ".json", ".jsonl"}
-_TWO_COLUMNS = re.compile(
-    rf'"?(?:{"|".join(HEADINGS["id"])})"? *([\t,;]) *"?(?:{"|".join(HEADINGS["transcript"])})"?',
-    re.IGNORECASE,
+_TABLES = (MANIFEST, TEXTS_BY_ID)
+# A table of results, such as NeMo's, holds the reference as `text` and the hypothesis beside it.
+_HYPOTHESES = (
+    *(table.with_headings(transcript=("pred_text", "hypothesis", "hyp", "prediction")) for table in _TABLES),
+    *_TABLES,
 )
+_REFERENCES = (*_TABLES, *(table.with_headings(transcript=("reference", "ref")) for table in _TABLES))
+
+_SIGN_OF_AN_ID = re.compile(r"[\d_]|\w[-./:]\w")
 # Editors of Arabic and Hebrew put these unseen marks round a Latin id.
 _DIRECTION_MARKS = "\u061c\u200e\u200f\u202a\u202b\u202c\u202d\u202e\u2066\u2067\u2068\u2069"
 _UNSAFE_IN_ID = re.compile(r"[\s()]")
@@ -28,7 +33,7 @@ _Entry = tuple[int, str, str]  # line number, id, text
 
 class Transcripts(NamedTuple):
     texts: dict[str, str]
-    origins: list[Origin]  # in the same order; empty unless the file is a manifest
+    origins: list[Origin]  # in the same order; empty unless the file is a table
 
 
 def trn_id(utterance_id: str) -> str:
@@ -47,12 +52,12 @@ def format_trn(ids: Iterable[str], texts: Iterable[str]) -> str:
 
 
 def read_transcripts(path: Path) -> dict[str, str]:
-    """Texts by id, in the file's order."""
-    return read_with_origins(path).texts
+    """Texts by id, in the file's order. Of a table that holds both, the hypotheses."""
+    return read_with_origins(path, _HYPOTHESES).texts
 
 
-def read_with_origins(path: Path) -> Transcripts:
-    entries, origins = _entries(path)
+def read_with_origins(path: Path, schemas: Sequence[Schema] = _REFERENCES) -> Transcripts:
+    entries, origins = _entries(path, schemas)
     texts: dict[str, str] = {}
     first_lines: dict[str, int] = {}
     for line_number, written_id, text in entries:
@@ -68,24 +73,14 @@ def read_with_origins(path: Path) -> Transcripts:
     return Transcripts(texts, origins)
 
 
-def _entries(path: Path) -> tuple[Iterable[_Entry], list[Origin]]:
-    suffix, refusal = path.suffix.lower(), None
-    if suffix in _MANIFEST_SUFFIXES:
-        try:
-            return _manifest_entries(path)
-        except NoHeaderError as error:
-            refusal = error
-    written = read_text(path).split("\n")
+def _entries(path: Path, schemas: Sequence[Schema]) -> tuple[Iterable[_Entry], list[Origin]]:
+    suffix, written = path.suffix.lower(), read_text(path).split("\n")
+    if suffix != ".trn":
+        schema = find_schema(path, written[: MAX_LINES_ABOVE_HEADER + 1], schemas)
+        if schema or suffix == ".json":
+            return _table_entries(path, written, schema or MANIFEST)
     lines = [(number, text) for number, line in enumerate(written, start=1) if (text := _content(line))]
-    if lines and (header := _TWO_COLUMNS.fullmatch(lines[0][1])):
-        return _two_column_entries(path, lines[1:], separator=header[1]), []
-    if refusal:
-        raise InputError(
-            f"{refusal}\nIf it has only ids and words, save it as .txt, or head its columns `id` and `text`."
-        )
-    if suffix != ".trn" and is_table(path, written[: MAX_LINES_ABOVE_HEADER + 1]):  # a spreadsheet's .txt
-        return _manifest_entries(path)
-    return (_trn_entries(path, lines) if _is_trn(path, lines) else _kaldi_entries(lines)), []
+    return (_trn_entries(path, lines) if _is_trn(path, lines) else _kaldi_entries(path, lines, written)), []
 
 
 def _content(line: str) -> str:
@@ -93,20 +88,6 @@ def _content(line: str) -> str:
     text = unquoted(line.strip().strip(_DIRECTION_MARKS).strip()).strip()
     is_comment = text.startswith(_TRN_COMMENT) and not (line.startswith(" ") and text.endswith(")"))
     return "" if is_comment else text
-
-
-def _two_column_entries(path: Path, lines: list[tuple[int, str]], separator: str) -> Iterator[_Entry]:
-    for number, line in lines:
-        written_id, found, text = (unquoted(part.strip(" ")) for part in line.partition(separator))
-        if not (written_id or text):
-            continue
-        # White space at a line's end is gone by now, and with it the tab before an empty transcript.
-        if not written_id or not (found or (separator == "\t" and " " not in line)):
-            raise InputError(
-                f"{path}, line {number}: {line[:60]!r} is not an id, {separator!r} and a transcript. "
-                "Keep each utterance on one line."
-            )
-        yield number, written_id, text
 
 
 def _is_trn(path: Path, lines: list[tuple[int, str]]) -> bool:
@@ -128,15 +109,49 @@ def _trn_entries(path: Path, lines: list[tuple[int, str]]) -> Iterator[_Entry]:
         yield number, written_id, text.rstrip()
 
 
-def _kaldi_entries(lines: list[tuple[int, str]]) -> Iterator[_Entry]:
+def _kaldi_entries(path: Path, lines: list[tuple[int, str]], written: list[str]) -> list[_Entry]:
+    """Where most lines have a tab, an id runs up to it: `transcribe` prints paths, which may hold spaces."""
+    tabbed = {number for number, _ in lines if "\t" in written[number - 1].lstrip()}
+    by_tabs = 2 * len(tabbed) > len(lines) and any("\t" in line for _, line in lines)
+    entries = []
     for number, line in lines:
-        written_id, *text = line.split(maxsplit=1)
-        yield number, written_id, "".join(text)
+        written_id, *text = line.split("\t" if by_tabs and number in tabbed else None, maxsplit=1)
+        entries.append((number, unquoted(written_id.strip()), unquoted("".join(text).strip())))
+    if path.name != "text":
+        _refuse_doubtful(path, entries, by_tabs)
+    return entries
 
 
-def _manifest_entries(path: Path) -> tuple[Iterable[_Entry], list[Origin]]:
+def _refuse_doubtful(path: Path, entries: list[_Entry], by_tabs: bool) -> None:
+    """Any text reads as `id words`. Lines without ids would lose a word; a third column would add some."""
+    if by_tabs:
+        doubtful = [(number, text) for number, _, text in entries if "\t" in text]
+        problem = "holds another tab. Head the columns, with `id` and `text` among them."
+    else:
+        doubtful = [(number, name) for number, name, _ in entries if not _SIGN_OF_AN_ID.search(name)]
+        problem = (
+            "may be an id or the first word of a transcript. Begin each line with an id and a tab. "
+            "To pair two files line by line, number them with `nl -ba`."
+        )
+    if 2 * len(doubtful) > len(entries):
+        number, text = doubtful[0]
+        raise InputError(f"{path}, line {number}: {text[:60]!r} {problem}")
+
+
+def _table_entries(path: Path, written: list[str], schema: Schema) -> tuple[Iterable[_Entry], list[Origin]]:
+    try:
+        table = read_table(path, schema, written)
+    except NoHeaderError as error:
+        raise InputError(
+            f"{error}\nIf it has only ids and words, save it as .txt, or head its columns `id` and `text`."
+        ) from error
+    if not table.rows:
+        return [], []
+    if schema.key == "id":
+        origins = list(map(Origin, table.columns.get("speaker", ())))
+        return zip(table.rows, table.columns["id"], table.columns["transcript"], strict=True), origins
     # Importing pandas takes longer than scoring a test set, so only manifests pay for it.
-    from deep_speech.corpora.manifest import read_manifests
+    from deep_speech.corpora.manifest import from_table
 
-    manifest = read_manifests([path])
+    manifest = from_table(table, path, path.parent.resolve())
     return zip(manifest["row"], manifest["id"], manifest["transcript"], strict=True), origins_of(manifest)

@@ -17,6 +17,13 @@ ENCODINGS = ["utf_8", "utf_16", "cp1252"]
 # Nearly any bytes decode as cp1252. Cyrillic, Greek or Chinese then gives runs that no Western word has,
 # unless it draws out one sound ("ääääääh"), and UTF-8 with one damaged byte gives "Ã¼" for "ü".
 _MOJIBAKE = re.compile(r"(?:([\xa1-\xff])(?!\1\1)){6}|Ã[\xa1-\xaa\xac-\xba\xbc]|â€")
+# Their codes would pass for words.
+_MARKUP = {
+    "rich text (RTF)": re.compile(r"\A\s*\{\\rtf"),
+    "a web page": re.compile(r"\A\s*<(?:!doctype html|html)", re.IGNORECASE),
+    "subtitles, with time codes": re.compile(r"^ *(?:\d+:){1,2}\d+[.,]\d+ *--> *\d", re.MULTILINE),
+}
+_MARKUP_WITHIN_CHARACTERS = 1000
 _QUOTED_CELL = re.compile(r'"((?:[^"]|"")*+)"')
 
 
@@ -42,7 +49,9 @@ def read_text(path: Path) -> str:
         raise _not_text(path)
     if match.encoding == "cp1252":
         _refuse_mojibake(path, str(match))
-    return str(match).replace("\ufeff", "").replace("\r\n", "\n").replace("\r", "\n")
+    text = str(match).replace("\ufeff", "").replace("\r\n", "\n").replace("\r", "\n")
+    _refuse_markup(path, text[:_MARKUP_WITHIN_CHARACTERS])
+    return text
 
 
 def stream_lines(path: Path) -> Generator[str]:
@@ -51,6 +60,8 @@ def stream_lines(path: Path) -> Generator[str]:
         raise InputError(f"{path} is a pipe, and the text is read twice. Save it to a file.")
     try:
         with path.open(encoding=find_encoding(path)) as file:
+            _refuse_markup(path, file.read(_MARKUP_WITHIN_CHARACTERS).replace("\ufeff", ""))
+            file.seek(0)
             for row, line in enumerate(iter(lambda: file.readline(MAX_LINE_CHARACTERS), ""), start=1):
                 if len(line) == MAX_LINE_CHARACTERS:
                     raise InputError(
@@ -88,6 +99,12 @@ def _refuse_mojibake(path: Path, text: str) -> None:
             f"{path} is not sound UTF-8, and as cp1252 it would hold {found[0]!r}. It is damaged, or in "
             'another code page. Save it as UTF-8, which Excel calls "CSV UTF-8".'
         )
+
+
+def _refuse_markup(path: Path, opening: str) -> None:
+    for kind, sign in _MARKUP.items():
+        if sign.search(opening):
+            raise InputError(f"{path} is {kind}. Save its words alone, as plain text.")
 
 
 def _unreadable(path: Path, error: OSError) -> InputError:

@@ -8,13 +8,14 @@ from pathlib import Path
 from deep_speech.core.errors import InputError
 from deep_speech.core.files import user_path
 from deep_speech.text.files import stream_lines
+from deep_speech.text.headings import MANIFEST, TEXTS, TEXTS_BY_ID
 from deep_speech.text.normalizers import get_normalizer
-from deep_speech.text.tables import MAX_LINES_ABOVE_HEADER, is_table, read_parts
+from deep_speech.text.tables import MAX_LINES_ABOVE_HEADER, find_schema, read_parts
 from deep_speech.text.words import without_sentence_marks
 
 
 def sentences(paths: Iterable[Path | str], normalizer: str) -> Iterator[str]:
-    """The normalised lines of text files and transcripts of manifests, in order, less the empty ones.
+    """The normalised lines of text files and transcripts of tables, in order, less the empty ones.
 
     Every file is checked before the first sentence is given. Text files are streamed.
     """
@@ -26,10 +27,10 @@ def sentences(paths: Iterable[Path | str], normalizer: str) -> Iterator[str]:
 def lines_of(path: Path) -> Iterable[str]:
     lines = stream_lines(path)
     head = list(islice(lines, MAX_LINES_ABOVE_HEADER + 1))
-    if not is_table(path, head):
+    if not (schema := find_schema(path, head, (MANIFEST, TEXTS, TEXTS_BY_ID))):
         return map(without_sentence_marks, chain(head, lines))
     with closing(lines):
-        return [text for part in read_parts(path) for text in part.columns["transcript"]]
+        return [text for part in read_parts(path, schema=schema) for text in part.columns["transcript"]]
 
 
 def no_words_in(flag: str) -> InputError:

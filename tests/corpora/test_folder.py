@@ -48,6 +48,28 @@ def test_text_files_and_split_folders(prepare, caplog, tmp_path):
     assert caplog.text == ""
 
 
+def test_a_column_sets_the_split(prepare):
+    audio = dict.fromkeys(("a.wav", "b.wav", "c.wav", "test/d.wav"), AUDIO)
+    table = "file,text,Split\na.wav,one,Train\nb.wav,two,dev-clean\nc.wav,three,testing\ntest/d.wav,four,\n"
+    assert prepare(audio | {"metadata.csv": table, "c.txt": "three"}) == {
+        "train": {"a.wav": "one"},
+        "dev": {"b.wav": "two"},
+        "test": {"c.wav": "three", "test/d.wav": "four"},
+    }
+    with pytest.raises(InputError, match="row 3: the split 'holdout' is unknown"):
+        prepare({"metadata.csv": table.replace("dev-clean", "holdout")})
+
+
+def test_a_column_that_contradicts_its_tables_name_is_refused(prepare):
+    with pytest.raises(InputError, match="row 2 is marked 'train', but the table's name says dev"):
+        prepare({"a.wav": AUDIO, "dev.csv": "file,text,split\na.wav,one,train"})
+
+
+def test_a_column_that_names_no_split_is_ignored(prepare):
+    found = prepare({"a.wav": AUDIO, "dev.csv": "file,text,subset\na.wav,one,podcasts"})
+    assert found == {"dev": {"a.wav": "one"}}
+
+
 def test_everything_left_out_is_reported(prepare, caplog):
     found = prepare(
         {"a.wav": AUDIO, "a.flac": AUDIO, "a.txt": "one", "lone.wav": AUDIO, "orphan.txt": "two"}

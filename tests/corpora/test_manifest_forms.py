@@ -8,7 +8,7 @@ import random
 import pytest
 
 from deep_speech.corpora.manifest import read_manifests
-from deep_speech.text.tables import HEADINGS
+from deep_speech.text.headings import HEADINGS
 
 WORDS = ["nan", "null", "007", "1,5", "grüße", "it’s", '"no"', '"', "a;b", "a|b", "=1+1", "#", "\\n", "{"]
 COLUMNS = ["path", "transcript", "id", "duration", "speaker"]

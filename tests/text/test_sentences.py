@@ -55,3 +55,39 @@ def test_memory_does_not_grow_with_the_file(tmp_path):
     peak = tracemalloc.get_traced_memory()[1]
     tracemalloc.stop()
     assert (count, peak < 8e6) == (15_000, True)
+
+
+@pytest.mark.parametrize(
+    ("name", "content"),
+    [
+        ("a.csv", "ID;Text\n1;Hello, you\n2;\n3;Bye\n"),
+        ("a.txt", "id\ttext\n1\tHello, you\n3\tBye\n"),
+        ("a.csv", 'sentence\n"Hello, you"\n\nBye\n'),
+        ("a.jsonl", '{"text": "Hello, you"}\n{"text": ""}\n{"text": "Bye", "url": "x"}\n'),
+    ],
+)
+def test_a_table_needs_no_audio(tmp_path, name, content):
+    (tmp_path / name).write_text(content)
+    assert list(sentences([tmp_path / name], "basic")) == ["hello you", "bye"]
+
+
+def test_a_line_that_says_text_is_no_header(tmp_path):
+    (tmp_path / "a.txt").write_text("Text\nBye\n")
+    assert list(sentences([tmp_path / "a.txt"], "basic")) == ["text", "bye"]
+
+
+@pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16"])
+@pytest.mark.parametrize("read", [read_text, lambda path: list(stream_lines(path))], ids=["whole", "stream"])
+@pytest.mark.parametrize(
+    ("content", "kind"),
+    [
+        (r"{\rtf1\ansi hello there}", "rich text"),
+        ("<!DOCTYPE html>\r\n<p>hello there", "a web page"),
+        ("1\r\n00:00:00,000 --> 00:00:02,000\r\nhello there\r\n", "subtitles"),
+        ("WEBVTT\n\n00:00.000 --> 00:02.000\nhello there\n", "subtitles"),
+    ],
+)
+def test_markup_never_passes_for_words(tmp_path, content, kind, read, encoding):
+    (tmp_path / "a.txt").write_bytes(content.encode(encoding))
+    with pytest.raises(InputError, match=f"a.txt is {kind}"):
+        read(tmp_path / "a.txt")
