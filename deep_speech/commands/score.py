@@ -1,8 +1,9 @@
 """Word and character error rates of hypotheses against references.
 
-Each file is a trn file (`words (id)`), a Kaldi text file (`id words`) or a manifest. Utterances are
-paired by id. A reference with no hypothesis counts as deletions. The result is one line of JSON, with a
-95% interval on the WER.
+Each file is a trn file (`words (id)`), a Kaldi text file (`id words`), a manifest, or a table with the
+columns `id` and `text`. One table may hold both sides, as `text` and `hypothesis`. Utterances are paired
+by id. A reference with no hypothesis counts as deletions. The result is one line of JSON, with a 95%
+interval on the WER.
 
   deep-speech score --ref=dev.tsv --hyp=hyp.trn --out=scores
   deep-speech score --ref=dev.tsv --hyp=old/hyp.trn --hyp2=new/hyp.trn
@@ -59,24 +60,30 @@ def run(values: flags.FlagValues, files: list[str]) -> int:
     started = time.perf_counter()
     from deep_speech.scoring.rates import score_texts
     from deep_speech.scoring.report import report_paths, table_paths, write_reports
-    from deep_speech.scoring.transcripts import read_transcripts, read_with_origins
+    from deep_speech.scoring.transcripts import read_hypotheses, read_references
 
     ref, *hyps = (user_path(path) for path in (values.ref, values.hyp, values.hyp2) if path)
     out = user_path(values.out) if values.out else None
     folders = [out, out / SECOND_FOLDER][: len(hyps)] if out else []
-    (references, origins), systems = read_with_origins(ref), list(map(read_transcripts, hyps))
+    (references, origins, schema), systems = read_references(ref), list(map(read_hypotheses, hyps))
     for folder in folders:
         if folder.is_file():
             raise InputError(f"{folder} is a file. Give --out a folder for the reports.")
         _refuse_overwriting([ref, *hyps], [*report_paths(folder, ref.stem), *table_paths(folder, ref.stem)])
-    for hyp, hypotheses in zip(hyps, systems, strict=True):
-        _check_coverage(ref, references, hyp, hypotheses)
+    for hyp, system in zip(hyps, systems, strict=True):
+        if schema and schema == system.schema and ref.samefile(hyp):
+            raise InputError(
+                f"{ref} would be scored against its own column. Head the references `text` and the "
+                "hypotheses `hypothesis`."
+            )
+        _check_coverage(ref, references, hyp, system.texts)
     ids, texts = list(references), list(references.values())
     if values.speakers:
         origins = _with_speakers(user_path(values.speakers), ids, origins)
 
     scored = [
-        score_texts(texts, list(map(each.get, ids)), values.normalizer, ids, origins) for each in systems
+        score_texts(texts, list(map(each.texts.get, ids)), values.normalizer, ids, origins)
+        for each in systems
     ]
     if not scored[0].words:
         logger.warning("%s has no words once normalised, so the rates are counts of insertions.", ref)
@@ -104,9 +111,9 @@ def _announce(hyps: Sequence[Path], scored: Sequence[Scores]) -> dict[str, Any]:
 
 
 def _with_speakers(path: Path, ids: list[str], origins: list[Origin]) -> list[Origin]:
-    from deep_speech.scoring.transcripts import read_with_origins
+    from deep_speech.scoring.transcripts import read_references
 
-    speakers, listed = read_with_origins(path)
+    speakers, listed, _ = read_references(path)
     if listed:  # a manifest
         speakers = {name: origin.speaker for name, origin in zip(speakers, listed, strict=True)}
     if unnamed := [name for name in ids if not speakers.get(name)]:

@@ -3,7 +3,6 @@
 import logging
 import math
 import os
-import re
 import unicodedata
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
@@ -15,20 +14,14 @@ from deep_speech.core.errors import InputError
 from deep_speech.core.recipe import Batching
 from deep_speech.corpora.audit import audit, describe_problems
 from deep_speech.corpora.manifest import Manifest, default_id, from_table, make_manifest
-from deep_speech.text.files import read_text
-from deep_speech.text.headings import MANIFEST
+from deep_speech.corpora.splits import PLAIN_NAMES, WITH_SPLITS, split_of_folders, splits_of_rows
+from deep_speech.text.files import MarkupError, read_text
 from deep_speech.text.tables import TABLE_SUFFIXES, NoHeaderError, Table, read_table
 
 logger = logging.getLogger(__name__)
 
 Record = dict[str, Any]
 
-SPLITS = (
-    dict.fromkeys(("train", "training"), "train")
-    | dict.fromkeys(("dev", "development", "val", "valid", "validation"), "dev")
-    | dict.fromkeys(("test", "testing"), "test")
-)
-METADATA = MANIFEST.with_headings(split=("split", "subset", "set", "partition"))
 NOT_TRANSCRIPTS = {"readme", "license", "licence"}
 MAX_LISTED = 20
 
@@ -43,12 +36,12 @@ def prepare_folder(source: Path) -> dict[str, Manifest]:
     texts = [file for file in files if file.suffix.lower() == ".txt"]
     tables = [file for file in files if file.suffix.lower() in TABLE_SUFFIXES]
     # Tables named after a split come last: they may be the output of an earlier run, and out of date.
-    tables.sort(key=lambda table: table.stem.lower() in SPLITS)
+    tables.sort(key=lambda table: table.stem.lower() in PLAIN_NAMES)
     index = _AudioIndex(audio)
 
     records = list(_from_text_files(texts, index))
     for table in tables:
-        records += _from_table_file(table, index)
+        records += _from_table_file(table, source, index)
     records = _merge(records)
     listed = {record["path"] for record in records}
     _report("Left out, as audio without a transcript", [file for file in audio if str(file) not in listed])
@@ -141,15 +134,18 @@ def _from_text_files(texts: list[Path], index: _AudioIndex) -> Iterator[Record]:
     _report("Left out, as unusable transcripts", unusable)
 
 
-def _from_table_file(file: Path, index: _AudioIndex) -> Iterator[Record]:
+def _from_table_file(file: Path, source: Path, index: _AudioIndex) -> Iterator[Record]:
     try:
-        table = read_table(file, METADATA)
+        table = read_table(file, WITH_SPLITS)
+    except MarkupError as error:
+        logger.warning("Left out: %s", error)
+        return
     except NoHeaderError as error:
         if not (pipe_table := _read_pipe_table(file)):
             logger.warning("Left out: %s", error)
             return
         table = pipe_table
-    splits = _splits_of_rows(table, file)
+    splits = splits_of_rows(table, file, source)
     records = from_table(table, file, file.parent).to_dict("records")
     ids = table.columns.get("id", [""] * len(records))
     for record, given_id, written, split in zip(records, ids, table.columns["path"], splits, strict=True):
@@ -159,24 +155,6 @@ def _from_table_file(file: Path, index: _AudioIndex) -> Iterator[Record]:
             found = index.at(path.parent, path.name)
             path = found or (index.anywhere(path.name) if written == path.name else None) or path
         yield record | {"path": str(path), "id": given_id and record["id"], "split": split}
-
-
-def _splits_of_rows(table: Table, file: Path) -> list[str | None]:
-    """Takes the split column out of the table."""
-    cells, by_name = table.columns.pop("split", []), SPLITS.get(file.stem.lower())
-    # Such as "dev-clean" and "train_2".
-    splits = [SPLITS.get(re.split(r"[\W_\d]", cell.lower())[0]) for cell in cells]
-    if not any(splits):  # the column, if there is one, means something else
-        return [by_name] * len(table.rows)
-    for row, cell, split in zip(table.rows, cells, splits, strict=True):
-        if cell and not split:
-            raise InputError(f"{file}, row {row}: the split {cell!r} is unknown. Write train, dev or test.")
-        if split and by_name and split != by_name:
-            raise InputError(
-                f"{file}, row {row} is marked {cell!r}, but the table's name says {by_name}. "
-                "Rename the table to go by its rows, or remove the column to go by its name."
-            )
-    return [split or by_name for split in splits]
 
 
 def _read_pipe_table(file: Path) -> Table | None:
@@ -228,9 +206,8 @@ def _by_split(records: list[Record], source: Path) -> dict[str, list[Record]]:
         relative = record["path"].removeprefix(prefix)
         if not (ids_are_unique and record.get("id")):
             record["id"] = default_id(relative, *_span(record))
-        folders = [] if os.path.isabs(relative) else relative.lower().split(os.sep)[:-1]
-        by_folder = next((SPLITS[folder] for folder in folders if folder in SPLITS), "train")
-        splits[record.get("split") or by_folder].append(record)
+        folders = [] if os.path.isabs(relative) else relative.split(os.sep)[:-1]
+        splits[record.get("split") or split_of_folders(folders) or "train"].append(record)
     return {split: splits[split] for split in ("train", "dev", "test") if split in splits}
 
 

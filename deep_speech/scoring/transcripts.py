@@ -10,21 +10,19 @@ from urllib.parse import quote
 from deep_speech.core.errors import InputError
 from deep_speech.scoring.origins import Origin, origins_of
 from deep_speech.text.files import read_text, unquoted
-from deep_speech.text.headings import MANIFEST, TEXTS_BY_ID, Schema
-from deep_speech.text.tables import MAX_LINES_ABOVE_HEADER, NoHeaderError, find_schema, read_table
+from deep_speech.text.headings import DIRECTION_MARKS, MANIFEST, TEXTS_BY_ID, Schema
+from deep_speech.text.tables import MAX_LINES_ABOVE_HEADER, find_schema, read_table
 from deep_speech.text.words import without_sentence_marks
 
 _TABLES = (MANIFEST, TEXTS_BY_ID)
 # A table of results, such as NeMo's, holds the reference as `text` and the hypothesis beside it.
-_HYPOTHESES = (
-    *(table.with_headings(transcript=("pred_text", "hypothesis", "hyp", "prediction")) for table in _TABLES),
-    *_TABLES,
-)
-_REFERENCES = (*_TABLES, *(table.with_headings(transcript=("reference", "ref")) for table in _TABLES))
+_PREDICTED = ("pred_text", "hypothesis", "hyp", "prediction", "predicted", "predicted_text", "pred")
+_HYPOTHESES = (*(table.with_headings(transcript=_PREDICTED) for table in _TABLES), *_TABLES)
+_SAID = ("reference", "ref")  # beside a manifest's transcript, such a column may be a citation
+_REFERENCES = (MANIFEST, *(table.with_headings(transcript=_SAID) for table in _TABLES), TEXTS_BY_ID)
 
 _SIGN_OF_AN_ID = re.compile(r"[\d_]|\w[-./:]\w")
-# Editors of Arabic and Hebrew put these unseen marks round a Latin id.
-_DIRECTION_MARKS = "\u061c\u200e\u200f\u202a\u202b\u202c\u202d\u202e\u2066\u2067\u2068\u2069"
+_JOINED_TO_TEXT = re.compile(r"[,;|]\w")
 _UNSAFE_IN_ID = re.compile(r"[\s()]")
 _TRN_COMMENT = ";;"
 
@@ -34,6 +32,7 @@ _Entry = tuple[int, str, str]  # line number, id, text
 class Transcripts(NamedTuple):
     texts: dict[str, str]
     origins: list[Origin]  # in the same order; empty unless the file is a table
+    schema: Schema | None  # by which a table was read
 
 
 def trn_id(utterance_id: str) -> str:
@@ -52,16 +51,27 @@ def format_trn(ids: Iterable[str], texts: Iterable[str]) -> str:
 
 
 def read_transcripts(path: Path) -> dict[str, str]:
-    """Texts by id, in the file's order. Of a table that holds both, the hypotheses."""
-    return read_with_origins(path, _HYPOTHESES).texts
+    """Texts by id, in the file's order."""
+    return read_references(path).texts
 
 
-def read_with_origins(path: Path, schemas: Sequence[Schema] = _REFERENCES) -> Transcripts:
-    entries, origins = _entries(path, schemas)
+def read_references(path: Path) -> Transcripts:
+    return _read(path, _REFERENCES)
+
+
+def read_hypotheses(path: Path) -> Transcripts:
+    return _read(path, _HYPOTHESES)
+
+
+def _read(path: Path, schemas: Sequence[Schema]) -> Transcripts:
+    written = read_text(path).split("\n")
+    head = written[: MAX_LINES_ABOVE_HEADER + 1]
+    schema = None if path.suffix.lower() == ".trn" else find_schema(path, head, schemas)
+    entries, origins = _table_entries(path, written, schema) if schema else (_line_entries(path, written), [])
     texts: dict[str, str] = {}
     first_lines: dict[str, int] = {}
     for line_number, written_id, text in entries:
-        name = pairing_id(written_id.strip(_DIRECTION_MARKS))
+        name = pairing_id(written_id.strip(DIRECTION_MARKS))
         if name in texts:
             raise InputError(
                 f"{path}, line {line_number}: the id {written_id!r} is already on line {first_lines[name]}. "
@@ -70,22 +80,23 @@ def read_with_origins(path: Path, schemas: Sequence[Schema] = _REFERENCES) -> Tr
         texts[name], first_lines[name] = without_sentence_marks(text), line_number
     if not texts:
         raise InputError(f"{path} holds no transcripts. Write one a line, as `words (id)` or `id words`.")
-    return Transcripts(texts, origins)
+    return Transcripts(texts, origins, schema)
 
 
-def _entries(path: Path, schemas: Sequence[Schema]) -> tuple[Iterable[_Entry], list[Origin]]:
-    suffix, written = path.suffix.lower(), read_text(path).split("\n")
-    if suffix != ".trn":
-        schema = find_schema(path, written[: MAX_LINES_ABOVE_HEADER + 1], schemas)
-        if schema or suffix == ".json":
-            return _table_entries(path, written, schema or MANIFEST)
+def _line_entries(path: Path, written: list[str]) -> Iterable[_Entry]:
     lines = [(number, text) for number, line in enumerate(written, start=1) if (text := _content(line))]
-    return (_trn_entries(path, lines) if _is_trn(path, lines) else _kaldi_entries(path, lines, written)), []
+    if _is_trn(path, lines):
+        return _trn_entries(path, lines)
+    # Before an empty transcript the tab ends the line, so it is looked for before trimming.
+    tabbed = {number for number, _ in lines if "\t" in written[number - 1].lstrip()}
+    has_text_after_a_tab = any("\t" in line for _, line in lines)  # unlike a spreadsheet's empty last column
+    by_tabs = 2 * len(tabbed) > len(lines) and has_text_after_a_tab
+    return _kaldi_entries(path, lines, tabbed if by_tabs else set())
 
 
 def _content(line: str) -> str:
     """Nothing for a comment. Indented and with an id, the comment mark is text."""
-    text = unquoted(line.strip().strip(_DIRECTION_MARKS).strip()).strip()
+    text = unquoted(line.strip().strip(DIRECTION_MARKS).strip()).strip()
     is_comment = text.startswith(_TRN_COMMENT) and not (line.startswith(" ") and text.endswith(")"))
     return "" if is_comment else text
 
@@ -109,42 +120,43 @@ def _trn_entries(path: Path, lines: list[tuple[int, str]]) -> Iterator[_Entry]:
         yield number, written_id, text.rstrip()
 
 
-def _kaldi_entries(path: Path, lines: list[tuple[int, str]], written: list[str]) -> list[_Entry]:
-    """Where most lines have a tab, an id runs up to it: `transcribe` prints paths, which may hold spaces."""
-    tabbed = {number for number, _ in lines if "\t" in written[number - 1].lstrip()}
-    by_tabs = 2 * len(tabbed) > len(lines) and any("\t" in line for _, line in lines)
+def _kaldi_entries(path: Path, lines: list[tuple[int, str]], tabbed: set[int]) -> list[_Entry]:
+    """In the `tabbed` lines an id runs up to the tab: `transcribe` prints paths, which may hold spaces."""
     entries = []
     for number, line in lines:
-        written_id, *text = line.split("\t" if by_tabs and number in tabbed else None, maxsplit=1)
+        written_id, *text = line.split("\t" if number in tabbed else None, maxsplit=1)
         entries.append((number, unquoted(written_id.strip()), unquoted("".join(text).strip())))
     if path.name != "text":
-        _refuse_doubtful(path, entries, by_tabs)
+        _refuse_doubtful(path, entries, by_tabs=bool(tabbed))
     return entries
 
 
 def _refuse_doubtful(path: Path, entries: list[_Entry], by_tabs: bool) -> None:
     """Any text reads as `id words`. Lines without ids would lose a word; a third column would add some."""
+
+    def refuse_if_most(doubtful: list[tuple[int, str]], problem: str) -> None:
+        if 2 * len(doubtful) > len(entries):
+            number, text = doubtful[0]
+            raise InputError(f"{path}, line {number}: {text[:60]!r} {problem}")
+
+    head_it = "Head the columns, with `id` and `text` among them."
     if by_tabs:
-        doubtful = [(number, text) for number, _, text in entries if "\t" in text]
-        problem = "holds another tab. Head the columns, with `id` and `text` among them."
-    else:
-        doubtful = [(number, name) for number, name, _ in entries if not _SIGN_OF_AN_ID.search(name)]
-        problem = (
-            "may be an id or the first word of a transcript. Begin each line with an id and a tab. "
-            "To pair two files line by line, number them with `nl -ba`."
-        )
-    if 2 * len(doubtful) > len(entries):
-        number, text = doubtful[0]
-        raise InputError(f"{path}, line {number}: {text[:60]!r} {problem}")
+        further_tabs = [(number, text) for number, _, text in entries if "\t" in text]
+        refuse_if_most(further_tabs, f"holds another tab. {head_it}")
+        return
+    refuse_if_most(
+        [(number, name) for number, name, _ in entries if _JOINED_TO_TEXT.search(name)],
+        f"seems to be an id and a word. {head_it}",
+    )
+    refuse_if_most(
+        [(number, name) for number, name, _ in entries if not _SIGN_OF_AN_ID.search(name)],
+        "may be an id or the first word of a transcript. Begin each line with an id and a tab. "
+        "To pair two files line by line, number them with `nl -ba`.",
+    )
 
 
 def _table_entries(path: Path, written: list[str], schema: Schema) -> tuple[Iterable[_Entry], list[Origin]]:
-    try:
-        table = read_table(path, schema, written)
-    except NoHeaderError as error:
-        raise InputError(
-            f"{error}\nIf it has only ids and words, save it as .txt, or head its columns `id` and `text`."
-        ) from error
+    table = read_table(path, schema, written)
     if not table.rows:
         return [], []
     if schema.key == "id":

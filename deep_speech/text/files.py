@@ -17,14 +17,19 @@ ENCODINGS = ["utf_8", "utf_16", "cp1252"]
 # Nearly any bytes decode as cp1252. Cyrillic, Greek or Chinese then gives runs that no Western word has,
 # unless it draws out one sound ("ääääääh"), and UTF-8 with one damaged byte gives "Ã¼" for "ü".
 _MOJIBAKE = re.compile(r"(?:([\xa1-\xff])(?!\1\1)){6}|Ã[\xa1-\xaa\xac-\xba\xbc]|â€")
+_CLOCK = r"(?:\d+:){1,2}\d+[.,]\d+"
 # Their codes would pass for words.
 _MARKUP = {
     "rich text (RTF)": re.compile(r"\A\s*\{\\rtf"),
     "a web page": re.compile(r"\A\s*<(?:!doctype html|html)", re.IGNORECASE),
-    "subtitles, with time codes": re.compile(r"^ *(?:\d+:){1,2}\d+[.,]\d+ *--> *\d", re.MULTILINE),
+    "subtitles, with time codes": re.compile(rf"^[ \[]*{_CLOCK} *--> *\d|^{_CLOCK},{_CLOCK}$", re.MULTILINE),
 }
 _MARKUP_WITHIN_CHARACTERS = 1000
 _QUOTED_CELL = re.compile(r'"((?:[^"]|"")*+)"')
+
+
+class MarkupError(InputError):
+    """The file is text, but not plain text."""
 
 
 def read_text(path: Path) -> str:
@@ -104,7 +109,7 @@ def _refuse_mojibake(path: Path, text: str) -> None:
 def _refuse_markup(path: Path, opening: str) -> None:
     for kind, sign in _MARKUP.items():
         if sign.search(opening):
-            raise InputError(f"{path} is {kind}. Save its words alone, as plain text.")
+            raise MarkupError(f"{path} is {kind}. Save its words alone, as plain text.")
 
 
 def _unreadable(path: Path, error: OSError) -> InputError:

@@ -17,6 +17,8 @@ HEADINGS = {
     "end": ("end", "end_time"),
     "speaker": ("speaker", "speaker_id", "spk_id", "client_id"),
 }
+# Editors of Arabic and Hebrew put these unseen marks round Latin text.
+DIRECTION_MARKS = "\u061c\u200e\u200f\u202a\u202b\u202c\u202d\u202e\u2066\u2067\u2068\u2069"
 TIMES = ("duration", "start", "end")
 
 
@@ -47,4 +49,4 @@ TEXTS = Schema({"transcript": HEADINGS["transcript"]}, key=None)
 
 
 def heading(cell: str) -> str:
-    return re.sub(r"[\s-]+", "_", cell.strip().lower())
+    return re.sub(r"[\s-]+", "_", cell.strip().strip(DIRECTION_MARKS).lower())

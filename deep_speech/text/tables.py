@@ -2,8 +2,10 @@
 
 import json
 import re
+import sys
 from collections import deque
 from collections.abc import Iterable, Iterator, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from itertools import chain, islice
 from pathlib import Path
@@ -11,7 +13,7 @@ from pathlib import Path
 from deep_speech.core.errors import InputError
 from deep_speech.text.cells import SEPARATORS, continuation_lines, split_cells
 from deep_speech.text.files import read_text, stream_lines
-from deep_speech.text.headings import MANIFEST, TIMES, Schema, heading
+from deep_speech.text.headings import HEADINGS, MANIFEST, TIMES, Schema, heading
 
 TABLE_SUFFIXES = (".tsv", ".csv", ".jsonl")
 MAX_LINES_ABOVE_HEADER = 50
@@ -22,6 +24,12 @@ _JSON_OBJECT = re.compile(r'\s*\{\s*"')
 # Numbers stay as they were written, so the transcript 1.50 is not turned into 1.5.
 _JSON = json.JSONDecoder(parse_int=str, parse_float=str, parse_constant=str, strict=False)
 _SURROGATE = re.compile("[\ud800-\udfff]")
+# By a schema's key, from the least demanding: what a table needs, and a header that has it.
+_NEEDS = {
+    None: ("a transcript column", "text"),
+    "id": ("an id or audio column and a transcript column", "id<TAB>text"),
+    "path": ("an audio and a transcript column", "wav_filename<TAB>transcript"),
+}
 
 _Row = tuple[int, Sequence[str]]  # the line on which it starts, and its cells
 
@@ -58,23 +66,34 @@ def read_parts(path: Path, most_rows: int | None = None, schema: Schema = MANIFE
 
 
 def find_schema(path: Path, head: list[str], schemas: Sequence[Schema]) -> Schema | None:
-    """The first that fits a file which begins with these lines, or None for running text.
+    """The first that fits a file which begins with these lines, or None for running text."""
+    opening = "".join(head)
+    is_named = path.suffix.lower() in (*TABLE_SUFFIXES, ".json")
+    if _JSON_OBJECT.match(opening):
+        keys = list(map(heading, _json_object(path, *next(_filled(head)))))
+        fitting = (schema for schema in schemas if schema.fits(keys))
+    else:
+        fitting = (schema for schema in schemas if _has_header(path, head, schema, is_named))
+    found = next(fitting, None)
+    if not found and (is_named or _JSON_OBJECT.match(opening) or _JSON_ARRAY.match(opening)):
+        raise _no_header(path, head, schemas)
+    return found
 
-    A file that is meant as a table but fits none gets MANIFEST, so that reading it says what is amiss.
-    """
-    is_named = path.suffix.lower() in TABLE_SUFFIXES
-    if _JSON_OBJECT.match("".join(head)):
-        keys = list(map(heading, _json_object(next(filter(str.strip, head))) or ()))
-        return next((schema for schema in schemas if schema.fits(keys)), MANIFEST)
-    for schema in schemas:
-        if header := _find_header(path, head, schema):
-            if schema.key:
-                is_meant = is_named or not _is_sentence(header)
-            else:  # a lone heading may well be a line of text
-                is_meant = is_named and not "".join(head[: header.line - 1]).strip()
-            if is_meant:
-                return schema
-    return MANIFEST if is_named else None
+
+def _has_header(path: Path, head: list[str], schema: Schema, is_named: bool) -> bool:
+    """Prose may hold the same words. The fewer a schema needs, the more else must say that it is a table."""
+    if not schema.key:
+        return is_named and bool(_find_header(path, [line for _, line in islice(_filled(head), 1)], schema))
+    if not (header := _find_header(path, head, schema)):
+        return False
+    if schema.key == "id":
+        return is_named or header.separator == "\t" or len(header.names) == len(header.positions)
+    return is_named or not _is_sentence(header)
+
+
+def _filled(lines: Iterable[str]) -> Iterator[tuple[int, str]]:
+    """The lines that are not blank, each after its number."""
+    return ((row, line) for row, line in enumerate(lines, start=1) if line.strip())
 
 
 def _lines(path: Path) -> Iterator[str]:
@@ -93,7 +112,7 @@ def _parts(
         positions, width = header.positions, len(header.names)
         rows = _delimited_rows(path, chain(head[header.line :], lines), header)
     else:
-        raise _no_header(path, head)
+        raise _no_header(path, head, [schema])
     rows = islice(rows, most_rows)
     while True:
         numbers: list[int] = []
@@ -140,7 +159,7 @@ def _find_header(path: Path, lines: list[str], schema: Schema) -> _Header | None
     return None
 
 
-def _no_header(path: Path, lines: list[str]) -> NoHeaderError:
+def _no_header(path: Path, lines: list[str], schemas: Sequence[Schema]) -> NoHeaderError:
     if _JSON_ARRAY.match("".join(lines)):
         return NoHeaderError(
             f"{path} is one JSON array. Write one object on each line instead, as pandas does with "
@@ -148,9 +167,10 @@ def _no_header(path: Path, lines: list[str]) -> NoHeaderError:
         )
     first = next(filter(str.strip, lines), "")
     found = f"it begins {first[:80]!r}" if first else "it is empty"
+    columns, example = next(_NEEDS[key] for key in _NEEDS if any(schema.key == key for schema in schemas))
     return NoHeaderError(
-        f"{path} has no header that names an audio and a transcript column ({found}). "
-        "Start it with the line: wav_filename<TAB>transcript, or write one JSON object on each line."
+        f"{path} has no header that names {columns} ({found}). "
+        f"Start it with the line: {example}, or write one JSON object with those keys on each line."
     )
 
 
@@ -159,6 +179,8 @@ def _delimited_rows(path: Path, lines: Iterator[str], header: _Header) -> Iterat
     separator, width = header.separator, len(header.names)
     key_at = header.positions[header.schema.required[0]]
     least_cells = _least_cells(header)
+    # Without a key, any line could be a row, so a pair of quotes always holds.
+    cells_of_a_row = least_cells if header.schema.key else sys.maxsize
     ahead: deque[str] = deque()  # lines that were read in search of a closing quote
 
     def following() -> Iterator[str]:
@@ -174,7 +196,7 @@ def _delimited_rows(path: Path, lines: Iterator[str], header: _Header) -> Iterat
             continue
         if '"' not in line:
             cells = line.split(separator)
-        elif extra := continuation_lines(line, following, separator, least_cells):
+        elif extra := continuation_lines(line, following, separator, cells_of_a_row):
             cells = split_cells("\n".join([line, *(ahead.popleft() for _ in range(extra))]), separator)
             row += extra
         elif len(cells := split_cells(line, separator)) < width == line.count(separator) + 1:
@@ -217,23 +239,19 @@ def _fit(cells: list[str], header: _Header, where: str) -> list[str]:
     return cells
 
 
-def _json_object(line: str) -> dict | None:
-    try:
-        record = _JSON.decode(line.rstrip(", "))
-    except ValueError, RecursionError:
-        return None
-    return record if isinstance(record, dict) else None
+def _json_object(path: Path, row: int, line: str) -> dict:
+    with suppress(ValueError, RecursionError):
+        if isinstance(record := _JSON.decode(line.rstrip(", ")), dict):
+            return record
+    raise InputError(f"{path}, row {row} is not a JSON object. Write one whole object on each line.")
 
 
 def _json_rows(path: Path, lines: Iterator[str], schema: Schema) -> Iterator[_Row]:
     """One cell for each column of the schema."""
     keys_by_layout: dict[tuple[str, ...], dict[str, str]] = {}
     required = schema.required
-    for row, line in enumerate(lines, start=1):
-        if not line.strip():
-            continue
-        if (record := _json_object(line)) is None:
-            raise InputError(f"{path}, row {row} is not a JSON object. Write one whole object on each line.")
+    for row, line in _filled(lines):
+        record = _json_object(path, row, line)
         layout = tuple(record)
         if layout not in keys_by_layout:
             keys = {heading(key): key for key in layout}
@@ -241,7 +259,8 @@ def _json_rows(path: Path, lines: Iterator[str], schema: Schema) -> Iterator[_Ro
         keys, cells = keys_by_layout[layout], []
         for column, headings in schema.headings.items():
             value = record.get(keys.get(column))
-            if value is None and column not in required:
+            is_aside = column not in HEADINGS and not isinstance(value, str)  # such as a list of subsets
+            if is_aside or (value is None and column not in required):
                 value = ""
             if not isinstance(value, str) or (column == schema.key and not value.strip()):
                 raise InputError(

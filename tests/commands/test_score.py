@@ -38,6 +38,14 @@ def test_pairs_by_id_across_formats(capsys):
     }
 
 
+def test_one_table_holds_both_sides_or_is_refused(capsys):
+    Path("a.csv").write_text("id,text,hypothesis\n1,one two,one too\n")
+    assert score(capsys, "--ref=a.csv", "--hyp=a.csv")[0]["wer"] == 0.5
+    Path("a.csv").write_text("id,text,heard\n1,one two,one too\n")
+    assert cli.run(["score", "--ref=a.csv", "--hyp=a.csv"]) == 2
+    assert "against its own column" in capsys.readouterr().err
+
+
 def test_the_normalizer_is_applied_and_named(capsys):
     result, _ = score(capsys, "--ref=ref.trn", "--hyp=text", "--normalizer=none")
     assert (result["wer"], result["normalizer"]) == (3 / 5, "none")

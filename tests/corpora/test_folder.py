@@ -60,14 +60,37 @@ def test_a_column_sets_the_split(prepare):
         prepare({"metadata.csv": table.replace("dev-clean", "holdout")})
 
 
-def test_a_column_that_contradicts_its_tables_name_is_refused(prepare):
-    with pytest.raises(InputError, match="row 2 is marked 'train', but the table's name says dev"):
-        prepare({"a.wav": AUDIO, "dev.csv": "file,text,split\na.wav,one,train"})
+@pytest.mark.parametrize("name", ["dev.csv", "dev/metadata.csv"])
+def test_a_column_that_contradicts_its_tables_place_is_refused(prepare, name):
+    with pytest.raises(InputError, match=r"row 2 is marked 'train', but .* says dev"):
+        prepare({"dev/a.wav": AUDIO, name: "file,text,split\na.wav,one,train"})
 
 
-def test_a_column_that_names_no_split_is_ignored(prepare):
-    found = prepare({"a.wav": AUDIO, "dev.csv": "file,text,subset\na.wav,one,podcasts"})
-    assert found == {"dev": {"a.wav": "one"}}
+@pytest.mark.parametrize(
+    ("name", "content"),
+    [
+        ("dev.csv", "file,text,subset\na.wav,one,training videos"),
+        ("dev.jsonl", '{"file": "a.wav", "text": "one", "subset": ["XL", "L"]}'),
+        ("all.csv", "file,text,set,subset\na.wav,one,podcasts,eval"),
+    ],
+)
+def test_a_column_that_names_no_split_is_ignored(prepare, name, content):
+    assert prepare({"a.wav": AUDIO, name: content, "stats.csv": "<html>"}) == {"dev": {"a.wav": "one"}}
+
+
+@pytest.mark.parametrize(
+    ("folders", "split"),
+    [
+        ("training/test", "test"),
+        ("development/train", "train"),
+        ("train/Val", "train"),
+        ("dev-clean", "dev"),
+        ("Test_Set", "test"),
+        ("test drive", "train"),
+    ],
+)
+def test_folders_names_for_splits(prepare, folders, split):
+    assert list(prepare({f"{folders}/a.wav": AUDIO, f"{folders}/a.txt": "one"})) == [split]
 
 
 def test_everything_left_out_is_reported(prepare, caplog):

@@ -3,7 +3,7 @@ import random
 import pytest
 
 from deep_speech.core.errors import InputError
-from deep_speech.scoring.transcripts import format_trn, read_transcripts, read_with_origins, trn_id
+from deep_speech.scoring.transcripts import format_trn, read_hypotheses, read_references, trn_id
 
 TEXTS = {"a-1": "café (laughs)", "a-2": "", "007": "nan"}
 TRN = "café (laughs) (a-1)\n(a-2)\nnan (007)\n"
@@ -13,7 +13,7 @@ MANIFEST = "id\twav_filename\ttranscript\na-1\t1.wav\tcafé (laughs)\na-2\t2.wav
 
 def read(path, content, encoding="utf-8"):
     path.write_bytes(content.encode(encoding))
-    return read_transcripts(path)
+    return read_hypotheses(path).texts
 
 
 @pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16", "cp1252"])
@@ -77,24 +77,28 @@ def test_lines_numbered_as_nl_does_it_pair_by_number(tmp_path):
     [
         ("a.json", '{"audio_filepath": "a.wav", "text": "hello there", "pred_text": "yellow hair"}\n'),
         ("a.csv", "file,transcript,Prediction\na.wav,hello there,yellow hair\n"),
+        ("a.csv", "id,reference,transcription\na.wav,hello there,yellow hair\n"),
         ("a.csv", "id,reference,hypothesis\na.wav,hello there,yellow hair\n"),
     ],
 )
 def test_a_table_of_results_gives_each_side_its_own_column(tmp_path, name, content):
     assert read(tmp_path / name, content) == {"a.wav": "yellow hair"}
-    assert read_with_origins(tmp_path / name).texts == {"a.wav": "hello there"}
+    assert read_references(tmp_path / name).texts == {"a.wav": "hello there"}
 
 
 def test_a_table_without_audio_names_speakers(tmp_path):
     (tmp_path / "a.csv").write_text("id,speaker,text\n1,ann,yes\n2,bob,no\n")
-    assert [origin.speaker for origin in read_with_origins(tmp_path / "a.csv").origins] == ["ann", "bob"]
+    assert [origin.speaker for origin in read_references(tmp_path / "a.csv").origins] == ["ann", "bob"]
 
 
 def test_accents_in_ids_take_one_form(tmp_path):
     assert read(tmp_path / "a.trn", "yes (jose\u0301-1)\n") == {"jos\u00e9-1": "yes"}
 
 
-@pytest.mark.parametrize("line", ["שלום \u200e(a-1)\u200e", "שלום (\u202aa-1\u202c)", "\u200fa-1\u200f שלום"])
+@pytest.mark.parametrize(
+    "line",
+    ["שלום \u200e(a-1)\u200e", "שלום (\u202aa-1\u202c)", "\u200eid\ttext\na-1\tשלום", "\u200fa-1\u200f שלום"],
+)
 def test_direction_marks_are_no_part_of_an_id(tmp_path, line):
     ((name, text),) = read(tmp_path / "a.txt", line).items()
     assert (name, text.strip("\u200e ")) == ("a-1", "שלום")
@@ -121,7 +125,8 @@ def test_any_id_survives_a_trn_file(tmp_path):
         ("a.tsv", "wav_filename\ttranscript\na.wav\tx\na.wav\ty\n", "line 3: the id 'a.wav' is already"),
         ("a.trn", "x (a)\ny ()\n", "line 2: .* does not end with an id"),
         ("a.txt", "x (a)\ny (b)\nz (c\n", "line 3: .* does not end with an id"),
-        ("a.tsv", "a\tx\nb\ty\n", r"no header.*\n.*save it as \.txt"),
+        ("a.tsv", "a\tx\nb\ty\n", "no header.*id<TAB>text"),
+        ("a.txt", "u1,hello there\nu2|yes\n", "line 1: 'u1,hello' seems to be an id and a word"),
         ("a.csv", "id,text\na,two\nlines\n", "row 3: the header has 2 columns but this row has 1"),
         ("a.csv", "id,text\n,hello\n", "row 2: the id is empty"),
         ("a.txt", "a-1\tann\thello\na-2\tbob\tyes\n", "line 1: .* holds another tab"),

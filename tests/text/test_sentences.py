@@ -63,6 +63,7 @@ def test_memory_does_not_grow_with_the_file(tmp_path):
         ("a.csv", "ID;Text\n1;Hello, you\n2;\n3;Bye\n"),
         ("a.txt", "id\ttext\n1\tHello, you\n3\tBye\n"),
         ("a.csv", 'sentence\n"Hello, you"\n\nBye\n'),
+        ("a.csv", 'id,text\n1,"Hello\n, you"\n2,Bye\n'),
         ("a.jsonl", '{"text": "Hello, you"}\n{"text": ""}\n{"text": "Bye", "url": "x"}\n'),
     ],
 )
@@ -71,9 +72,10 @@ def test_a_table_needs_no_audio(tmp_path, name, content):
     assert list(sentences([tmp_path / name], "basic")) == ["hello you", "bye"]
 
 
-def test_a_line_that_says_text_is_no_header(tmp_path):
-    (tmp_path / "a.txt").write_text("Text\nBye\n")
-    assert list(sentences([tmp_path / "a.txt"], "basic")) == ["text", "bye"]
+@pytest.mark.parametrize("line", ["Text", "Text, text, text.", "Passport, ID, transcript, photo."])
+def test_prose_with_the_words_of_a_header_is_none(tmp_path, line):
+    (tmp_path / "a.txt").write_text(f"{line}\nBye\n")
+    assert list(sentences([tmp_path / "a.txt"], "none")) == [line, "Bye"]
 
 
 @pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16"])
@@ -84,6 +86,8 @@ def test_a_line_that_says_text_is_no_header(tmp_path):
         (r"{\rtf1\ansi hello there}", "rich text"),
         ("<!DOCTYPE html>\r\n<p>hello there", "a web page"),
         ("1\r\n00:00:00,000 --> 00:00:02,000\r\nhello there\r\n", "subtitles"),
+        ("[00:00.000 --> 00:02.000]  hello there\n", "subtitles"),
+        ("0:00:00.000,0:00:02.000\nhello there\n", "subtitles"),
         ("WEBVTT\n\n00:00.000 --> 00:02.000\nhello there\n", "subtitles"),
     ],
 )
