@@ -101,7 +101,7 @@ class PortableSearch(Protocol):
     def portable_tokens(
         self, features: tf.Tensor, lengths: tf.Tensor, search: Search, lm: LanguageModel | None
     ) -> tf.RaggedTensor:
-        """The tokens [B, (U)] of the best `hypotheses`, for a search that scores no words."""
+        """The tokens [B, (U)] of the best `hypotheses`, for a search that scores no words. Traced only."""
 
 
 class PortableCtc(Protocol):

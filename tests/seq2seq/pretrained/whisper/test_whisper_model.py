@@ -164,5 +164,6 @@ def test_bfloat16_trains_and_decodes_close_to_float32(untuned):
     assert float(total) == pytest.approx(float(exact.loss(batch, STEP).total), rel=0.03)
     gradients = tape.gradient(total, [weight.value for weight in rounded.weights if weight.name == "up"])
     assert len(gradients) == 2 * 6 + 10 and all(np.abs(gradient).max() > 0 for gradient in gradients)
-    tokens = rounded.portable_tokens(features, lengths, GREEDY, None)
+    search = tf.function(lambda *audio: rounded.portable_tokens(*audio, GREEDY, None), autograph=False)
+    tokens = search(features, lengths)
     assert tokens.row_lengths().numpy().tolist() == ((lengths + 1) // 2).numpy().tolist()
