@@ -105,7 +105,15 @@ def _is_trn(path: Path, lines: list[tuple[int, str]]) -> bool:
     if path.suffix.lower() == ".trn":
         return True
     # By majority: a Kaldi line may end in "(laughs)", and a damaged trn line should be reported.
-    return path.name != "text" and 2 * sum(line.endswith(")") for _, line in lines) > len(lines)
+    return path.name != "text" and 2 * sum(_ends_in_its_id(line) for _, line in lines) > len(lines)
+
+
+def _ends_in_its_id(line: str) -> bool:
+    """Not so `a1.wav (music)`, whose start looks more like an id than its end."""
+    if not line.endswith(")"):
+        return False
+    start, *_ = line.split("\t" if "\t" in line else None, maxsplit=1)
+    return bool(_SIGN_OF_AN_ID.search(line.rpartition("(")[2])) or not _SIGN_OF_AN_ID.search(start)
 
 
 def _trn_entries(path: Path, lines: list[tuple[int, str]]) -> Iterator[_Entry]:

@@ -83,7 +83,8 @@ def find_schema(path: Path, head: list[str], schemas: Sequence[Schema]) -> Schem
 def _has_header(path: Path, head: list[str], schema: Schema, is_named: bool) -> bool:
     """Prose may hold the same words. The fewer a schema needs, the more else must say that it is a table."""
     if not schema.key:
-        return is_named and bool(_find_header(path, [line for _, line in islice(_filled(head), 1)], schema))
+        first = _first_filled(head)
+        return (is_named or "\t" in first.strip()) and bool(_find_header(path, [first], schema))
     if not (header := _find_header(path, head, schema)):
         return False
     if schema.key == "id":
@@ -96,6 +97,10 @@ def _filled(lines: Iterable[str]) -> Iterator[tuple[int, str]]:
     return ((row, line) for row, line in enumerate(lines, start=1) if line.strip())
 
 
+def _first_filled(lines: Iterable[str]) -> str:
+    return next(filter(str.strip, lines), "")
+
+
 def _lines(path: Path) -> Iterator[str]:
     return iter(read_text(path).split("\n")) if path.is_fifo() else stream_lines(path)
 
@@ -104,7 +109,7 @@ def _parts(
     path: Path, lines: Iterator[str], schema: Schema, most_rows: int | None, rows_in_part: int | None
 ) -> Iterator[Table]:
     head = list(islice(lines, MAX_LINES_ABOVE_HEADER + 1))
-    is_json = next(filter(str.strip, head), "").lstrip().startswith("{")
+    is_json = _first_filled(head).lstrip().startswith("{")
     if is_json:
         positions, width = {column: at for at, column in enumerate(schema.headings)}, len(schema.headings)
         rows = _json_rows(path, chain(head, lines), schema)
@@ -165,7 +170,7 @@ def _no_header(path: Path, lines: list[str], schemas: Sequence[Schema]) -> NoHea
             f"{path} is one JSON array. Write one object on each line instead, as pandas does with "
             'to_json(orient="records", lines=True).'
         )
-    first = next(filter(str.strip, lines), "")
+    first = _first_filled(lines)
     found = f"it begins {first[:80]!r}" if first else "it is empty"
     columns, example = next(_NEEDS[key] for key in _NEEDS if any(schema.key == key for schema in schemas))
     return NoHeaderError(

@@ -51,6 +51,18 @@ def test_a_file_named_text_is_kaldis(tmp_path):
     assert read(tmp_path / "text", "a-1 yes (laughs)\n") == {"a-1": "yes (laughs)"}
 
 
+@pytest.mark.parametrize(
+    ("content", "texts"),
+    [
+        ("a 1.wav\t(music)\nb.wav\tyes (laughs)\n", {"a%201.wav": "(music)", "b.wav": "yes (laughs)"}),
+        ("a-1 yes (laughs)\n", {"a-1": "yes (laughs)"}),
+        ("3 cats\t(a-1)\nyes (intro)\n", {"a-1": "3 cats", "intro": "yes"}),
+    ],
+)
+def test_a_remark_in_parentheses_is_told_from_an_id(tmp_path, content, texts):
+    assert read(tmp_path / "a.txt", content) == texts
+
+
 def test_a_sentence_that_lists_audio_and_text_is_no_header(tmp_path):
     texts = {"a1": "It takes images, audio, text, and video.", "b1": "Yes, no, maybe."}
     assert read(tmp_path / "a.txt", "".join(f"{name} {text}\n" for name, text in texts.items())) == texts

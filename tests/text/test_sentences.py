@@ -62,6 +62,7 @@ def test_memory_does_not_grow_with_the_file(tmp_path):
     [
         ("a.csv", "ID;Text\n1;Hello, you\n2;\n3;Bye\n"),
         ("a.txt", "id\ttext\n1\tHello, you\n3\tBye\n"),
+        ("a.txt", "speaker\ttext\nann\tHello, you\nbob\tBye\n"),
         ("a.csv", 'sentence\n"Hello, you"\n\nBye\n'),
         ("a.csv", 'id,text\n1,"Hello\n, you"\n2,Bye\n'),
         ("a.jsonl", '{"text": "Hello, you"}\n{"text": ""}\n{"text": "Bye", "url": "x"}\n'),
